@@ -1,0 +1,25 @@
+//! cryptmark measures what disk encryption costs on this machine and disk, and says what to use.
+//!
+//! The interface is the command line; this library exposes only its entry point.
+#![deny(unsafe_code)]
+
+mod cipher;
+mod error;
+mod interrupt;
+mod macros;
+mod text;
+mod transform;
+mod ui;
+mod units;
+
+/// Runs the command in the process's arguments.
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::SUCCESS
+}
+
+/// Property tests are quick, and the same on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 256, rng_seed: RngSeed::Fixed(1619), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,118 @@
+//! The system's libgcrypt, where there is one: it has SIMD code for Serpent and Twofish, as the kernel does.
+//! It is loaded at run time, so that the binary does not need it.
+#![allow(unsafe_code)]
+
+use super::{Block, Mode, Way};
+use crate::error::{Error, Result};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+type Handle = *mut c_void;
+type Set = unsafe extern "C" fn(Handle, *const u8, usize) -> c_uint;
+type Crypt = unsafe extern "C" fn(Handle, *mut u8, usize, *const u8, usize) -> c_uint;
+
+struct Gcrypt {
+    version: String,
+    open: unsafe extern "C" fn(*mut Handle, c_int, c_int, c_uint) -> c_uint,
+    close: unsafe extern "C" fn(Handle),
+    set_key: Set,
+    set_iv: Set,
+    set_counter: Set,
+    crypt: [Crypt; 2],
+    _library: libloading::Library,
+}
+
+static GCRYPT: LazyLock<Option<Gcrypt>> = LazyLock::new(|| {
+    // SAFETY: the signatures are those of gcrypt.h for this soname, and the library is never unloaded.
+    // gcry_check_version initialises it, and returns a static string when given no requirement.
+    unsafe {
+        let library = libloading::Library::new("libgcrypt.so.20").ok()?;
+        let check: unsafe extern "C" fn(*const c_char) -> *const c_char = *library.get("gcry_check_version").ok()?;
+        Some(Gcrypt {
+            version: CStr::from_ptr(check(null())).to_string_lossy().into_owned(),
+            open: *library.get("gcry_cipher_open").ok()?,
+            close: *library.get("gcry_cipher_close").ok()?,
+            set_key: *library.get("gcry_cipher_setkey").ok()?,
+            set_iv: *library.get("gcry_cipher_setiv").ok()?,
+            set_counter: *library.get("gcry_cipher_setctr").ok()?,
+            crypt: [*library.get("gcry_cipher_encrypt").ok()?, *library.get("gcry_cipher_decrypt").ok()?],
+            _library: library,
+        })
+    }
+});
+
+pub fn version() -> Option<&'static str> {
+    GCRYPT.as_ref().map(|gcrypt| gcrypt.version.as_str())
+}
+
+struct Cipher {
+    gcrypt: &'static Gcrypt,
+    handle: Handle,
+    set_iv: Set,
+}
+
+// SAFETY: a handle may move between threads, and `&mut self` keeps two from using it at once.
+unsafe impl Send for Cipher {}
+
+impl Cipher {
+    fn new(cipher: &str, mode: &str, key: &[u8]) -> Option<Self> {
+        let gcrypt = GCRYPT.as_ref()?;
+        // The numbers are gcrypt.h's GCRY_CIPHER_* and GCRY_CIPHER_MODE_*.
+        let algorithm = match (cipher, key.len() * if mode == "xts" { 4 } else { 8 }) {
+            ("twofish", 128) => 303,
+            ("twofish", 256) => 10,
+            ("serpent", 128) => 304,
+            ("serpent", 192) => 305,
+            ("serpent", 256) => 306,
+            _ => return None,
+        };
+        let (number, set_iv) = match mode {
+            "ecb" => (1, gcrypt.set_iv),
+            "cbc" => (3, gcrypt.set_iv),
+            "ctr" => (6, gcrypt.set_counter),
+            "xts" => (13, gcrypt.set_iv),
+            _ => return None,
+        };
+        let mut handle = null_mut();
+        // SAFETY: `handle` is a valid place for the result.
+        let opened = unsafe { (gcrypt.open)(&mut handle, algorithm, number, 0) } == 0;
+        let cipher = opened.then(|| Self { gcrypt, handle, set_iv })?;
+        // SAFETY: the handle is open, and the pointer and length come from one slice.
+        (unsafe { (gcrypt.set_key)(handle, key.as_ptr(), key.len()) } == 0).then_some(cipher)
+    }
+}
+
+impl Drop for Cipher {
+    fn drop(&mut self) {
+        // SAFETY: the handle is open, and is not used again.
+        unsafe { (self.gcrypt.close)(self.handle) }
+    }
+}
+
+fn checked(code: c_uint) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(Error::failed(format!("libgcrypt gave error {code}"))) }
+}
+
+impl Block for Cipher {
+    fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
+        // SAFETY: the handle is open, and a null input asks for the output slice to be transformed in place.
+        checked(unsafe { self.gcrypt.crypt[way as usize](self.handle, data.as_mut_ptr(), data.len(), null(), 0) })
+    }
+}
+
+impl Mode for Cipher {
+    fn apply(&mut self, way: Way, iv: &[u8], sector: &mut [u8]) -> Result<()> {
+        // SAFETY: the handle is open, and the pointer and length come from one slice.
+        checked(unsafe { (self.set_iv)(self.handle, iv.as_ptr(), iv.len()) })?;
+        Block::apply(self, way, sector)
+    }
+}
+
+pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
+    Some(Box::new(Cipher::new(cipher, "ecb", key)?))
+}
+
+pub fn mode(cipher: &str, mode: &str, key: &[u8]) -> Option<Box<dyn Mode>> {
+    Some(Box::new(Cipher::new(cipher, mode, key).filter(|_| mode != "ecb")?))
+}

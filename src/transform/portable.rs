@@ -1,0 +1,33 @@
+//! RustCrypto's block ciphers, for what OpenSSL lacks. Correct everywhere, tuned nowhere.
+
+use super::{Block, Way};
+use crate::error::Result;
+use serpent::cipher::{Array, BlockCipherDecrypt, BlockCipherEncrypt, KeyInit};
+
+struct Portable<C>(C);
+
+impl<C: BlockCipherEncrypt + BlockCipherDecrypt + Send> Block for Portable<C> {
+    fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
+        let blocks = Array::slice_as_chunks_mut(data).0;
+        match way {
+            Way::Encrypt => self.0.encrypt_blocks(blocks),
+            Way::Decrypt => self.0.decrypt_blocks(blocks),
+        }
+        Ok(())
+    }
+}
+
+pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
+    fn keyed<C: KeyInit + BlockCipherEncrypt + BlockCipherDecrypt + Send + 'static>(
+        key: &[u8],
+    ) -> Option<Box<dyn Block>> {
+        Some(Box::new(Portable(C::new_from_slice(key).ok()?)))
+    }
+    match cipher {
+        "serpent" => keyed::<serpent::Serpent>(key),
+        "twofish" => keyed::<twofish::Twofish>(key),
+        "cast6" => keyed::<cast6::Cast6>(key),
+        "xtea" => keyed::<xtea::Xtea>(key),
+        _ => None,
+    }
+}

@@ -1,0 +1,186 @@
+//! AES-XTS on x86's AES instructions.
+//!
+//! OpenSSL has no 256-bit VAES code, which the kernel runs on most current CPUs, and it pays a context
+//! set-up for each sector. Either would understate the default cipher. The userspace engine checks this
+//! code against OpenSSL before it times it.
+#![allow(unsafe_code)]
+
+use super::chain::double;
+use super::{Library, Mode, Way};
+use crate::error::Result;
+use std::arch::x86_64::*;
+
+/// Registers of blocks in flight: enough to hide an AES round's latency.
+const LANES: usize = 8;
+
+type Bulk = unsafe fn(&[__m128i], __m128i, &mut [u8]) -> __m128i;
+
+struct Xts {
+    /// Round keys and bulk code for each way.
+    keys: [Vec<__m128i>; 2],
+    bulk: [Bulk; 2],
+    tweak_keys: Vec<__m128i>,
+}
+
+pub fn mode(library: Library, key: &[u8]) -> Option<Box<dyn Mode>> {
+    let narrow = is_x86_feature_detected!("aes") && is_x86_feature_detected!("pclmulqdq");
+    let wide =
+        is_x86_feature_detected!("vaes") && is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2");
+    // OpenSSL 3.5 and later has 512-bit code for two of the key sizes, and that is wider still.
+    let widest = wide && is_x86_feature_detected!("avx512vbmi2") && openssl::version::number() >= 0x3050_0000;
+    let bulk: [Bulk; 2] = match library {
+        _ if !narrow || (widest && key.len() != 48) => return None,
+        Library::Vaes if wide => [bulk_256::<true>, bulk_256::<false>],
+        Library::AesNi => [bulk_128::<true>, bulk_128::<false>],
+        _ => return None,
+    };
+    let (data_key, tweak_key) = key.split_at(key.len() / 2);
+    // SAFETY: the CPU has AES instructions, as checked above.
+    let (keys, [tweak_keys, _]) = unsafe { (expand(data_key), expand(tweak_key)) };
+    Some(Box::new(Xts { keys, bulk, tweak_keys }))
+}
+
+fn vector(value: u128) -> __m128i {
+    // SAFETY: both types are 16 bytes that may hold anything.
+    unsafe { std::mem::transmute(value) }
+}
+
+fn scalar(value: __m128i) -> u128 {
+    // SAFETY: as in `vector`.
+    unsafe { std::mem::transmute(value) }
+}
+
+/// The key schedule of FIPS 197, and its inverse.
+#[target_feature(enable = "aes")]
+fn expand(key: &[u8]) -> [Vec<__m128i>; 2] {
+    let substitute = |word: u32| _mm_cvtsi128_si32(_mm_aeskeygenassist_si128::<0>(_mm_set1_epi32(word as i32))) as u32;
+    let mut words: Vec<u32> = key.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let (length, mut constant) = (words.len(), 1);
+    for index in length..4 * (length + 7) {
+        let mut word = words[index - 1];
+        if index % length == 0 {
+            word = substitute(word).rotate_right(8) ^ constant;
+            constant = (constant << 1) ^ ((constant >> 7) * 0x11b);
+        } else if length == 8 && index % 8 == 4 {
+            word = substitute(word);
+        }
+        words.push(words[index - length] ^ word);
+    }
+    let join = |words: &[u32]| vector(words.iter().rev().fold(0, |all, word| all << 32 | u128::from(*word)));
+    let forward: Vec<__m128i> = words.chunks(4).map(join).collect();
+    let mut inverse: Vec<__m128i> = forward.iter().rev().copied().collect();
+    inverse[1..length + 6].iter_mut().for_each(|key| *key = _mm_aesimc_si128(*key));
+    [forward, inverse]
+}
+
+#[inline]
+#[target_feature(enable = "aes")]
+fn one_block(way: Way, keys: &[__m128i], block: __m128i) -> __m128i {
+    let [first, middle @ .., last] = keys else { return block };
+    let block = _mm_xor_si128(block, *first);
+    match way {
+        Way::Encrypt => {
+            _mm_aesenclast_si128(middle.iter().fold(block, |block, key| _mm_aesenc_si128(block, *key)), *last)
+        }
+        Way::Decrypt => {
+            _mm_aesdeclast_si128(middle.iter().fold(block, |block, key| _mm_aesdec_si128(block, *key)), *last)
+        }
+    }
+}
+
+/// Defines the bulk code for one register width. It transforms whole groups of `LANES` registers,
+/// and returns the tweak of the block after them.
+macro_rules! bulk {
+    ($name:ident, $features:literal, $register:ty, $blocks:literal, $spread:expr, $first:expr, $low:expr,
+     $xor:ident, $left:ident, $right:ident, $times:ident, $round:ident, $last:ident, $unround:ident, $unlast:ident) => {
+        #[target_feature(enable = $features)]
+        fn $name<const ENCRYPT: bool>(keys: &[__m128i], tweak: __m128i, data: &mut [u8]) -> __m128i {
+            let [first, middle @ .., last] = keys else { return tweak };
+            let (first, last, polynomial) = ($spread(*first), $spread(*last), $spread(vector(0x87)));
+            let mut next = scalar(tweak);
+            let mut step = || {
+                let this = next;
+                next = double(next);
+                vector(this)
+            };
+            let mut tweaks: [$register; LANES] = std::array::from_fn(|_| $first(&mut step));
+            for group in data.as_chunks_mut::<{ LANES * $blocks * 16 }>().0 {
+                let place = group.as_mut_ptr().cast::<[$register; LANES]>();
+                // SAFETY: `group` is exactly as long as the array, and any bytes are a valid register.
+                let mut blocks = unsafe { place.read_unaligned() };
+                for lane in 0..LANES {
+                    blocks[lane] = $xor($xor(blocks[lane], first), tweaks[lane]);
+                }
+                for key in middle {
+                    let key = $spread(*key);
+                    for block in &mut blocks {
+                        *block = if ENCRYPT { $round(*block, key) } else { $unround(*block, key) };
+                    }
+                }
+                for lane in 0..LANES {
+                    let (block, tweak) = (blocks[lane], tweaks[lane]);
+                    blocks[lane] =
+                        if ENCRYPT { $last(block, $xor(last, tweak)) } else { $unlast(block, $xor(last, tweak)) };
+                    // A group is 8 or 16 blocks, so the tweak moves on by whole bytes.
+                    let spilled = $times::<0>($right::<{ 16 - $blocks }>(tweak), polynomial);
+                    tweaks[lane] = $xor($left::<$blocks>(tweak), spilled);
+                }
+                // SAFETY: as for the read.
+                unsafe { place.write_unaligned(blocks) };
+            }
+            $low(tweaks[0])
+        }
+    };
+}
+
+#[rustfmt::skip]
+bulk!(bulk_128, "aes,pclmulqdq", __m128i, 1, |key| key, |step: &mut dyn FnMut() -> __m128i| step(), |tweak| tweak,
+    _mm_xor_si128, _mm_slli_si128, _mm_srli_si128, _mm_clmulepi64_si128,
+    _mm_aesenc_si128, _mm_aesenclast_si128, _mm_aesdec_si128, _mm_aesdeclast_si128);
+#[rustfmt::skip]
+bulk!(bulk_256, "avx2,vaes,vpclmulqdq", __m256i, 2, _mm256_broadcastsi128_si256,
+    |step: &mut dyn FnMut() -> __m128i| _mm256_setr_m128i(step(), step()), _mm256_castsi256_si128,
+    _mm256_xor_si256, _mm256_bslli_epi128, _mm256_bsrli_epi128, _mm256_clmulepi64_epi128,
+    _mm256_aesenc_epi128, _mm256_aesenclast_epi128, _mm256_aesdec_epi128, _mm256_aesdeclast_epi128);
+
+impl Xts {
+    /// Takes what is left after the whole groups block by block, stealing ciphertext for an odd end.
+    #[target_feature(enable = "aes")]
+    fn finish(&self, way: Way, mut tweak: u128, rest: &mut [u8]) {
+        let apply = |block: &mut [u8; 16], tweak: u128| {
+            let masked = vector(u128::from_le_bytes(*block) ^ tweak);
+            *block = (scalar(one_block(way, &self.keys[way as usize], masked)) ^ tweak).to_le_bytes();
+        };
+        let (blocks, odd) = rest.as_chunks_mut();
+        let (blocks, stolen) = blocks.split_at_mut(blocks.len() - usize::from(!odd.is_empty()));
+        for block in blocks {
+            apply(block, tweak);
+            tweak = double(tweak);
+        }
+        if let [block] = stolen {
+            let (first, second) = if way == Way::Encrypt { (tweak, double(tweak)) } else { (double(tweak), tweak) };
+            apply(block, first);
+            block[..odd.len()].swap_with_slice(odd);
+            apply(block, second);
+        }
+    }
+}
+
+impl Mode for Xts {
+    fn apply(&mut self, way: Way, iv: &[u8], sector: &mut [u8]) -> Result<()> {
+        let iv = vector(iv.first_chunk().map_or(0, |iv| u128::from_le_bytes(*iv)));
+        let kept_back = if sector.len().is_multiple_of(16) { 0 } else { 16 };
+        let (groups, rest) = sector.split_at_mut((sector.len() - kept_back) & !(LANES * 32 - 1));
+        // SAFETY: `mode` made this value only after finding the instructions that these functions need.
+        unsafe {
+            let mut tweak = one_block(Way::Encrypt, &self.tweak_keys, iv);
+            if !groups.is_empty() {
+                tweak = self.bulk[way as usize](&self.keys[way as usize], tweak, groups);
+            }
+            if !rest.is_empty() {
+                self.finish(way, scalar(tweak), rest);
+            }
+        }
+        Ok(())
+    }
+}
