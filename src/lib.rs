@@ -3,10 +3,21 @@
 //! The interface is the command line; this library exposes only its entry point.
 #![deny(unsafe_code)]
 
+mod analysis;
 mod cipher;
+mod cli;
+mod engine;
 mod error;
+mod host;
+mod import;
 mod interrupt;
+mod load;
 mod macros;
+mod measure;
+mod plan;
+mod record;
+mod report;
+mod stack;
 mod text;
 mod transform;
 mod ui;
@@ -14,7 +25,7 @@ mod units;
 
 /// Runs the command in the process's arguments.
 pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::SUCCESS
+    (cli::main() as u8).into()
 }
 
 /// Property tests are quick, and the same on every run.

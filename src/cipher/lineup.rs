@@ -2,7 +2,7 @@
 
 use super::{BASELINE, Keyed, Spec};
 use crate::error::{Error, Result};
-use crate::macros::{deserialize_as_text, regex};
+use crate::macros::regex;
 use crate::text::excerpt;
 use std::str::FromStr;
 
@@ -14,7 +14,6 @@ pub enum Pick {
     All,
     One(Spec, Option<u32>),
 }
-deserialize_as_text!(Pick);
 
 impl Pick {
     pub fn of((spec, bits): (&str, u32)) -> Self {

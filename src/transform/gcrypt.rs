@@ -2,8 +2,9 @@
 //! It is loaded at run time, so that the binary does not need it.
 #![allow(unsafe_code)]
 
-use super::{Block, Mode, Way};
+use super::{Block, Mode, Way, xor};
 use crate::error::{Error, Result};
+use crate::record::Version;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
@@ -69,6 +70,7 @@ impl Cipher {
         };
         let (number, set_iv) = match mode {
             "ecb" => (1, gcrypt.set_iv),
+            "cfb" => (2, gcrypt.set_iv),
             "cbc" => (3, gcrypt.set_iv),
             "ctr" => (6, gcrypt.set_counter),
             "xts" => (13, gcrypt.set_iv),
@@ -109,10 +111,47 @@ impl Mode for Cipher {
     }
 }
 
+/// Before 1.11, libgcrypt's SIMD code serves only the decryption of CFB and CBC. Those run the cipher
+/// forwards and backwards on independent blocks, so undoing their chaining gives ECB at that speed.
+struct Parallel {
+    single: Cipher,
+    cfb: Cipher,
+    cbc: Cipher,
+    spare: Vec<u8>,
+}
+
+impl Block for Parallel {
+    fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
+        if data.len() <= 16 {
+            return Block::apply(&mut self.single, way, data);
+        }
+        let (first, length) = (data.first_chunk::<16>().copied().unwrap_or_default(), data.len());
+        self.spare.clear();
+        if way == Way::Encrypt {
+            // CFB gives E(previous block) ^ block, so the data goes in one block early.
+            self.spare.extend_from_slice(&data[16..]);
+            self.spare.resize(length, 0);
+            data.copy_from_slice(&self.spare);
+            Mode::apply(&mut self.cfb, Way::Decrypt, &first, data)?;
+            xor(data, &self.spare);
+        } else {
+            // CBC gives D(block) ^ previous block.
+            self.spare.extend_from_slice(&data[..length - 16]);
+            Mode::apply(&mut self.cbc, Way::Decrypt, &[0; 16], data)?;
+            xor(&mut data[16..], &self.spare);
+        }
+        Ok(())
+    }
+}
+
 pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
-    Some(Box::new(Cipher::new(cipher, "ecb", key)?))
+    let [single, cfb, cbc] = ["ecb", "cfb", "cbc"].map(|mode| Cipher::new(cipher, mode, key));
+    Some(Box::new(Parallel { single: single?, cfb: cfb?, cbc: cbc?, spare: Vec::new() }))
 }
 
 pub fn mode(cipher: &str, mode: &str, key: &[u8]) -> Option<Box<dyn Mode>> {
-    Some(Box::new(Cipher::new(cipher, mode, key).filter(|_| mode != "ecb")?))
+    let has_simd_xts = version()?.parse::<Version>().is_ok_and(|version| version >= Version([1, 11, 0]));
+    Some(Box::new(
+        Cipher::new(cipher, mode, key).filter(|_| matches!(mode, "cbc" | "ctr") || (mode == "xts" && has_simd_xts))?,
+    ))
 }

@@ -127,7 +127,9 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
         "hctr2" => Some((hctr2::mode(block(cipher, key)?)?, format!("{name}+rustcrypto"), true)),
         _ => {
             let size = keyed.spec.known()?.block;
-            Some((chain::mode(mode, size, key, |key| block(cipher, key))?, name, mode != "ecb" || !tuned))
+            // Beside a slow cipher's SIMD code, what our generic XTS adds is as small as in the kernel's own.
+            let like_kernel = mode == "ecb" || (mode == "xts" && library == Library::Gcrypt);
+            Some((chain::mode(mode, size, key, |key| block(cipher, key))?, name, !(tuned && like_kernel)))
         }
     }
 }

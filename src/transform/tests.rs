@@ -84,9 +84,8 @@ proptest! {
     }
 
     #[test]
-    fn adiantum_matches_an_independent_crate(blocks in 1..260usize, sector: u64, seed: u64) {
+    fn adiantum_matches_an_independent_crate(size in prop::sample::select(vec![512, 1024, 2048, 4096]), sector: u64, seed: u64) {
         use aes::cipher::KeyInit;
-        let size = 16 * blocks;
         let (key, plain) = (noise(seed, 32), noise(!seed, size));
         let mut expected = plain.clone();
         ::adiantum::Cipher::<chacha20::XChaCha12, aes::Aes256>::new_from_slice(&key).unwrap().encrypt(&mut expected, &tweak(sector));

@@ -1,0 +1,126 @@
+//! What the chosen cipher costs, what the limit is, and what the result cannot say.
+
+use super::choice::Choice;
+use super::{Confidence, Line, Wishes};
+use crate::analysis::{Group, Results, Row};
+use crate::plan::Engine;
+use crate::record::Medium;
+use crate::text::list;
+use crate::units::Speed;
+
+/// With this share of the baseline's speed left, the disk is what holds things back.
+const DISK_BOUND: f64 = 0.85;
+
+fn kept(row: &Row) -> Option<String> {
+    let factor = row.factor?;
+    let all = factor.median >= 0.995 || (factor.interval.is_some() && !factor.is_below(1.0) && factor.median > 0.95);
+    Some(format!(
+        "{} of {} speed",
+        if all { "about all".into() } else { format!("{:.0}%", factor.median * 100.0) },
+        row.direction
+    ))
+}
+
+fn speeds(group: &Group) -> String {
+    let speed = |row: &&Row| {
+        Some(format!(
+            "{}s {}{}",
+            row.direction,
+            if row.is_lower_bound() { "at least " } else { "" },
+            Speed(row.speed()?)
+        ))
+    };
+    list(group.rows.iter().filter_map(speed), "and")
+}
+
+fn on_disk(results: &Results, group: &Group, confidence: Confidence) -> Option<Vec<Line>> {
+    let factors: Vec<_> = group.rows.iter().map(|row| row.factor).collect::<Option<_>>()?;
+    let small = |row: &&Row| {
+        row.setup() == group.setup
+            && row.workload().is_random()
+            && !group.rows[0].workload().is_random()
+            && row.workload().block().0 == 4096
+    };
+    let small: Vec<String> = results.ok().filter(small).take(2).filter_map(kept).collect();
+    let small = if small.is_empty() { String::new() } else { format!(" (4 KiB random: {})", list(small, "and")) };
+    let cost = format!("It keeps {}{small}.", list(group.rows.iter().filter_map(|row| kept(row)), "and"));
+    let interval =
+        |row: &&Row| row.factor?.interval.map(|(low, high)| format!("{} {low:.2} to {high:.2}", row.direction));
+    let intervals: Vec<String> = group.rows.iter().filter_map(interval).collect();
+    let intervals = if intervals.is_empty() {
+        "There are too few samples for intervals.".into()
+    } else {
+        format!("Factors, at 95%: {}.", list(intervals, "and"))
+    };
+
+    let in_ram = results.record.header.disk.as_ref().is_some_and(|disk| disk.medium == Some(Medium::Ram));
+    let short = |factor: &crate::analysis::stats::Estimate| factor.median < DISK_BOUND;
+    let limit = if in_ram {
+        "On RAM, the cipher is the limit."
+    } else if !factors.iter().any(short) {
+        "The disk is the limit, so a faster cipher would gain little."
+    } else if factors.iter().any(|factor| short(factor) && (factor.interval.is_none() || factor.is_below(1.0))) {
+        "The cipher is the limit: the disk could go faster."
+    } else {
+        "The samples vary too much to tell whether the disk or the cipher is the limit."
+    };
+    let limit = Line::new("limit", confidence, limit).because(format!("Encrypted, it {}.", speeds(group)));
+    Some(vec![Line::new("cost", confidence, cost).because(intervals).brief(), limit.brief()])
+}
+
+fn against_disk(group: &Group, disk: Speed) -> Line {
+    let slowest = Speed(group.rows.iter().filter_map(|row| row.speed()).fold(f64::INFINITY, f64::min));
+    let text = match slowest.0 / disk.0 {
+        1.5.. => format!("Against a disk of {disk}, the disk is the limit."),
+        1.0.. => format!("Against a disk of {disk}, the disk is the limit, but only just: expect one core to be busy."),
+        _ if group.rows[0].is_lower_bound() => {
+            format!("Against a disk of {disk}, this lower bound cannot tell what the limit is.")
+        }
+        _ => format!(
+            "Against a disk of {disk}, the cipher is the limit on one core; dm-crypt uses more for large requests."
+        ),
+    };
+    Line::new("limit", Confidence::Estimated, text)
+        .because(format!("The cipher's slower direction ran at {slowest}."))
+        .brief()
+}
+
+pub fn lines(results: &Results, choice: &Choice, wishes: &Wishes) -> Vec<Line> {
+    let Some(group) = &choice.group else { return Vec::new() };
+    let header = &results.record.header;
+    let measured = choice.on_disk.then(|| on_disk(results, group, choice.confidence)).flatten();
+    let mut lines = measured.clone().unwrap_or_else(|| {
+        let place = match &header.disk {
+            Some(disk) if disk.misleads() => {
+                format!("On {}, which is no disk, it", disk.filesystem.as_deref().unwrap_or_default())
+            }
+            _ if group.setup.in_memory() => "In memory it".into(),
+            _ => "It".into(),
+        };
+        vec![Line::new("cost", choice.confidence, format!("{place} {}.", speeds(group))).brief()]
+    });
+    let mut unknown = Vec::new();
+    match wishes.disk_speed {
+        Some(disk) if !choice.on_disk || header.disk.as_ref().is_some_and(|disk| disk.medium == Some(Medium::Ram)) => {
+            lines.push(against_disk(group, disk))
+        }
+        _ if measured.is_some() => {}
+        _ if group.setup.in_memory() => {
+            unknown.push("No disk was measured; give --disk-speed, or run `cryptmark` on the disk.")
+        }
+        _ if choice.on_disk => unknown.push("There is no unencrypted baseline, so the cost is not known."),
+        _ => unknown
+            .push("So this is advice on the cipher only. For a real disk, use --dir, or --device DEV --read-only."),
+    }
+    unknown.extend(match group.setup.engine {
+        Engine::DmCrypt | Engine::Geli => None,
+        Engine::Userspace => Some("These figures are an estimate from the userspace engine; confirm as root on a kernel with disk encryption."),
+        Engine::KernelApi => Some("These are the kernel's ciphers without dm-crypt's own cost; confirm as root."),
+        _ => Some("A paste has one figure a row and no spread, and does not show the CPU's features, the driver or the cost of small sectors."),
+    });
+    if header.host.emulated {
+        unknown.push("The CPU is emulated: these speeds say nothing of real hardware.");
+    }
+    lines.extend((!unknown.is_empty()).then(|| Line::new("not known", Confidence::General, unknown.join(" ")).brief()));
+    lines
+}

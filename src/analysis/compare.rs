@@ -1,0 +1,286 @@
+//! Matches the cases of two runs, and says what else differs between them.
+
+use super::change::{Change, Machine, Verdict};
+use super::{Results, Row};
+use crate::cipher::Spec;
+use crate::error::Exit;
+use crate::plan::{Case, Direction, Setup};
+use crate::record::{Header, Record};
+use crate::text::{count, list};
+use crate::units::Speed;
+use std::collections::{BTreeSet, HashMap};
+
+/// One run among those compared.
+pub struct Side<'r, 'a> {
+    pub name: String,
+    pub record: &'a Record,
+    /// Each row with figures, under the key that it is matched by.
+    pub rows: Vec<(Case, &'r Row<'a>)>,
+    pub machine: Machine,
+}
+
+impl<'r, 'a> Side<'r, 'a> {
+    pub fn whole(name: String, results: &'r Results<'a>) -> Self {
+        let rows = results.ok().map(|row| (row.case.clone(), row)).collect();
+        Self { name, record: results.record, rows, machine: Machine::of(results.record) }
+    }
+
+    /// The runs in one paste, each as a side of its own.
+    pub fn runs(results: &'r Results<'a>) -> Vec<Self> {
+        let (mut sides, mut places): (Vec<Self>, HashMap<&Option<String>, usize>) = Default::default();
+        for row in results.ok() {
+            let place = *places.entry(&row.setup().run).or_insert_with(|| {
+                let name = row.setup().run.clone().unwrap_or_else(|| "#1".into());
+                sides.push(Self { name, record: results.record, rows: Vec::new(), machine: Machine::default() });
+                sides.len() - 1
+            });
+            sides[place]
+                .rows
+                .push((Case { setup: Setup { run: None, ..row.setup().clone() }, workload: *row.workload() }, row));
+        }
+        sides
+    }
+
+    pub fn header(&self) -> &'a Header {
+        &self.record.header
+    }
+
+    /// The fastest that this run's disk went unencrypted.
+    fn disk_speed(&self) -> Option<f64> {
+        self.header().disk.as_ref().filter(|disk| disk.medium == Some(crate::record::Medium::Disk))?;
+        self.rows
+            .iter()
+            .filter(|(case, _)| case.setup.is_baseline())
+            .filter_map(|(_, row)| row.speed())
+            .max_by(f64::total_cmp)
+    }
+}
+
+pub struct Pair<'r, 'a> {
+    pub before: &'r Row<'a>,
+    pub after: &'r Row<'a>,
+    pub change: Change,
+}
+
+pub struct Comparison<'r, 'a> {
+    pub pairs: Vec<Pair<'r, 'a>>,
+    pub warnings: Vec<String>,
+}
+
+/// What is left of a case when tools differ: cipher and mode, key, direction and the kind of work.
+fn loose(row: &Row) -> impl std::hash::Hash + Eq + use<> {
+    let setup = row.setup();
+    let family = setup
+        .cipher
+        .parse::<Spec>()
+        .ok()
+        .filter(|spec| spec.known().is_some())
+        .map_or_else(|| setup.cipher.clone(), |spec| spec.family());
+    (
+        family,
+        setup.key_bits,
+        row.direction.encrypts(),
+        setup.in_memory(),
+        row.workload().is_random(),
+        setup.driver.clone(),
+        setup.flags.clone(),
+        setup.member,
+    )
+}
+
+/// How unlike two rows' work is.
+fn distance(one: &Row, other: &Row) -> (bool, u32) {
+    let size = |row: &Row| row.case.unit().max(1).ilog2();
+    (
+        one.workload().threads != other.workload().threads || one.setup().cipher != other.setup().cipher,
+        size(one).abs_diff(size(other)),
+    )
+}
+
+impl<'r, 'a> Comparison<'r, 'a> {
+    pub fn of(before: &Side<'r, 'a>, after: &Side<'r, 'a>, disk_speed: Option<Speed>) -> Self {
+        let theirs: HashMap<(&Case, Direction), &Row> =
+            after.rows.iter().map(|(case, row)| ((case, row.direction), *row)).collect();
+        let mut matched: Vec<(&Row, &Row)> =
+            before.rows.iter().filter_map(|(case, row)| Some((*row, *theirs.get(&(case, row.direction))?))).collect();
+        if matched.is_empty() {
+            matched = match_loosely(before, after);
+        }
+        let same_cpu = before.header().host.cpu == after.header().host.cpu;
+        let pair = |&(old, new): &(&'r Row<'a>, &'r Row<'a>)| {
+            Some(Pair {
+                before: old,
+                after: new,
+                change: Change::of([(old, &before.machine), (new, &after.machine)], matched.len(), same_cpu)?,
+            })
+        };
+        let pairs: Vec<Pair> = matched.iter().filter_map(pair).collect();
+        let disk = disk_speed.map(|speed| speed.0).or(after.disk_speed()).or(before.disk_speed());
+        Self { warnings: warnings(before, after, &pairs, disk), pairs }
+    }
+
+    /// The exit code for `--fail-on-regression`.
+    pub fn regression(&self, percent: f64) -> Exit {
+        let limit = 1.0 - percent / 100.0;
+        let changes = || self.pairs.iter().map(|pair| pair.change);
+        let is_clear = |change: Change| {
+            change.verdict == Verdict::Same
+                || change.raw.interval.is_some_and(|(low, _)| low >= limit)
+                || (change.verdict != Verdict::Unknown && change.raw.point > limit)
+        };
+        if changes().any(|change| change.verdict == Verdict::Slower && change.raw.point <= limit) {
+            Exit::Regression
+        } else if changes().all(is_clear) && !self.pairs.is_empty() {
+            Exit::Done
+        } else {
+            Exit::Undecided
+        }
+    }
+}
+
+/// Pairs the most alike rows of each cipher.
+fn match_loosely<'r, 'a>(before: &Side<'r, 'a>, after: &Side<'r, 'a>) -> Vec<(&'r Row<'a>, &'r Row<'a>)> {
+    /// Enough for any tool's list of sizes.
+    const MOST: usize = 64;
+    let mut theirs: HashMap<_, Vec<&Row>> = HashMap::new();
+    after.rows.iter().for_each(|(_, row)| theirs.entry(loose(row)).or_default().push(row));
+    let (mut matched, mut places) = (Vec::<(&Row, &Row)>::new(), HashMap::new());
+    for (_, row) in &before.rows {
+        let Some(nearest) =
+            theirs.get(&loose(row)).and_then(|rows| rows.iter().take(MOST).min_by_key(|other| distance(row, other)))
+        else {
+            continue;
+        };
+        let place = *places.entry(loose(row)).or_insert(matched.len());
+        match matched.get_mut(place) {
+            Some(pair) if distance(row, nearest) < distance(pair.0, pair.1) => *pair = (row, nearest),
+            Some(_) => {}
+            None => matched.push((row, nearest)),
+        }
+    }
+    matched
+}
+
+fn warnings(before: &Side, after: &Side, pairs: &[Pair], disk: Option<f64>) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut differ = |what: &str, value: &dyn Fn(&Row) -> String, meaning: &str| {
+        if let Some(pair) = pairs.iter().find(|pair| value(pair.before) != value(pair.after)) {
+            warnings.push(format!(
+                "The {what} differ ({} against {}): {meaning}.",
+                value(pair.before),
+                value(pair.after)
+            ));
+        }
+    };
+    let shown = |value: Option<String>| value.unwrap_or_else(|| "not stated".into());
+    differ("engines", &|row| row.setup().engine.to_string(), "they do not measure the same thing");
+    differ(
+        "request sizes",
+        &|row| shown(row.workload().block_size.map(|size| size.to_string())),
+        "larger requests run faster",
+    );
+    differ(
+        "sector sizes",
+        &|row| shown(row.setup().sector_size.map(|size| size.to_string())),
+        "larger sectors run faster",
+    );
+    differ("threads and depths", &|row| row.workload().in_flight().to_string(), "the work is not the same");
+    differ("targets", &|row| shown(row.setup().target.map(|target| target.to_string())), "the storage is not the same");
+    differ("stacks", &|row| row.setup().layout().to_string(), "the storage is not the same");
+    match [before, after].map(|side| side.header().host.emulated) {
+        [true, true] => warnings.push("Both runs are emulated: their speeds say nothing of real hardware.".into()),
+        [false, false] => {}
+        _ => warnings.push("Only one of the runs is emulated, so the change says nothing of real hardware.".into()),
+    }
+    if let Some(ratio) = before
+        .machine
+        .speed()
+        .zip(after.machine.speed())
+        .map(|(old, new)| new / old)
+        .filter(|ratio| (ratio - 1.0).abs() > 0.1)
+    {
+        warnings.push(format!(
+            "The machine itself ran at {ratio:.2}× its earlier speed; the normalised change takes that out."
+        ));
+    }
+    if pairs.iter().any(|pair| pair.change.raw.interval.is_none()) {
+        warnings.push(
+            "A figure from fewer than 6 samples, as every pasted one is, has no spread: its verdict is unknown.".into(),
+        );
+    }
+    let unmatched = (before.rows.len() + after.rows.len()).saturating_sub(2 * pairs.len());
+    if unmatched > 0 {
+        warnings.push(format!("Not compared: {} with figures in one run only.", count(unmatched, "row")));
+    }
+    let beyond_disk = |pair: &&Pair| {
+        pair.before.setup().in_memory()
+            && pair.change.verdict != Verdict::Same
+            && pair.before.speed() > disk
+            && pair.after.speed() > disk
+    };
+    let moot: BTreeSet<String> =
+        pairs.iter().filter(beyond_disk).map(|pair| super::findings::name(pair.after.setup())).collect();
+    if let Some(disk) = disk.filter(|_| !moot.is_empty()) {
+        let names = if moot.len() > 4 { count(moot.len(), "cipher") } else { list(moot, "and") };
+        warnings.push(format!(
+            "The change in {names} cannot matter: at {}, the disk is slower than both figures.",
+            Speed(disk)
+        ));
+    }
+    warnings
+}
+
+/// The facts that are not the same on every side, each with its value on each.
+pub fn differences(sides: &[Side]) -> Vec<(String, Vec<Option<String>>)> {
+    type Fact = fn(&Header) -> Option<String>;
+    let facts: [(&str, Fact); 11] = [
+        ("kernel", |header| header.host.kernel.clone()),
+        ("mitigations", |header| header.host.mitigations.clone()),
+        ("cpu", |header| header.host.cpu.clone()),
+        ("cores", |header| header.host.cores.map(|cores| cores.to_string())),
+        ("features", |header| header.host.features.as_ref().map(|features| features.join(" "))),
+        ("microcode", |header| header.host.microcode.clone()),
+        ("governor", |header| header.host.governor.clone()),
+        ("hypervisor", |header| header.host.hypervisor.clone()),
+        ("power", |header| {
+            header.host.os.as_ref().map(|_| if header.host.on_battery { "battery" } else { "mains" }.into())
+        }),
+        ("disk", |header| header.disk.as_ref().map(ToString::to_string)),
+        ("tool", |header| Some(header.tool.clone())),
+    ];
+    let mut all: Vec<(String, Vec<Option<String>>)> = facts
+        .iter()
+        .map(|(name, fact)| (name.to_string(), sides.iter().map(|side| fact(side.header())).collect()))
+        .collect();
+    // Switching mitigations off changes every one of these, and says so already.
+    if sides.iter().all(|side| side.header().host.mitigations == sides[0].header().host.mitigations) {
+        let flaws: BTreeSet<&String> =
+            sides.iter().flat_map(|side| side.header().host.vulnerabilities.keys()).collect();
+        all.extend(flaws.into_iter().take(32).map(|flaw| {
+            (flaw.clone(), sides.iter().map(|side| side.header().host.vulnerabilities.get(flaw).cloned()).collect())
+        }));
+    }
+    let drivers: Vec<HashMap<&str, &str>> = sides
+        .iter()
+        .map(|side| {
+            side.rows
+                .iter()
+                .filter(|(case, _)| case.setup.driver.is_none())
+                .filter_map(|(_, row)| Some((row.setup().cipher.as_str(), row.driver()?)))
+                .collect()
+        })
+        .collect();
+    let ciphers: BTreeSet<&str> = drivers.iter().flat_map(HashMap::keys).copied().collect();
+    let of_cipher = |cipher: &str| {
+        (
+            format!("driver of {cipher}"),
+            drivers.iter().map(|side| side.get(cipher).map(|driver| driver.to_string())).collect(),
+        )
+    };
+    // A fact that a paste leaves out is not known to differ.
+    let varies =
+        |(_, values): &(String, Vec<Option<String>>)| values.iter().flatten().collect::<BTreeSet<_>>().len() > 1;
+    all.retain(varies);
+    all.extend(ciphers.into_iter().map(of_cipher).filter(varies).take(8));
+    all
+}

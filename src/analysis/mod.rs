@@ -1,0 +1,15 @@
+//! What a record means: figures, comparisons, advice and audit findings. Nothing here touches the machine.
+
+pub mod advice;
+pub mod audit;
+pub mod change;
+pub mod compare;
+pub mod findings;
+pub mod fleet;
+mod rows;
+pub mod stats;
+#[cfg(test)]
+pub mod testing;
+pub mod tuning;
+
+pub use rows::{Group, Results, Row, ratio};

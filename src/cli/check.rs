@@ -1,0 +1,62 @@
+//! `cryptmark check`
+
+use super::Print;
+use crate::cipher::{Keyed, Pick};
+use crate::engine::{ENGINES, Rig};
+use crate::error::{Error, Exit, Result};
+use crate::plan::{Engine, Machine, Obstacle};
+use crate::report::Format;
+use crate::report::offers::{self, Offer};
+
+#[derive(Debug, clap::Args)]
+pub struct Cipher {
+    /// A cipher as cryptsetup spells it
+    #[arg(short, long, value_name = "SPEC[/BITS]")]
+    cipher: Pick,
+    /// Key size in bits; XTS counts both halves [default: cryptsetup's]
+    #[arg(short = 's', long, value_name = "BITS")]
+    key_size: Option<u32>,
+}
+
+impl Cipher {
+    pub fn keyed(&self) -> Result<Keyed> {
+        self.cipher
+            .keyed(self.key_size.as_slice())
+            .pop()
+            .ok_or_else(|| Error::usage("name one cipher, like aes-xts-plain64"))
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    cipher: Cipher,
+    #[command(flatten)]
+    print: Print,
+}
+
+pub fn offer(rig: &mut Rig, engine: Engine, keyed: &Keyed) -> Result<Offer> {
+    let drivers = match rig.unavailable(engine).map_or_else(|| rig.lacks(engine, keyed, None), |why| Ok(Some(why)))? {
+        Some(why) => Err(Obstacle::unavailable(why)),
+        None => Ok(rig.drivers(engine, keyed)),
+    };
+    Ok(Offer { engine: Some(engine), keyed: Some(keyed.clone()), drivers })
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let keyed = args.cipher.keyed()?;
+    if let Err(why) = keyed.check() {
+        if args.print.format != Format::Table {
+            args.print.page(&offers::check(
+                &keyed,
+                &[Offer { engine: None, keyed: Some(keyed.clone()), drivers: Err(Obstacle::impossible(&why)) }],
+            ))?;
+        }
+        return Err(Error::usage(format!("{} with a {}-bit key is impossible: {why}", keyed.spec, keyed.bits)));
+    }
+    crate::interrupt::catch()?;
+    let mut rig = Rig::new(Default::default(), false)?;
+    let offers = ENGINES.iter().map(|engine| offer(&mut rig, *engine, &keyed)).collect::<Result<Vec<_>>>()?;
+    rig.close()?;
+    args.print.page(&offers::check(&keyed, &offers))
+}

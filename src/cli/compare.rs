@@ -1,0 +1,82 @@
+//! `cryptmark compare`
+
+use super::{Print, input};
+use crate::analysis::Results;
+use crate::analysis::compare::{Comparison, Side};
+use crate::error::{Error, Exit, Result};
+use crate::import::Given;
+use crate::report::{self, Format};
+use crate::ui;
+use crate::units::Speed;
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Results or other tools' output, the earliest first; or one paste of several runs [default: the last two runs]
+    #[arg(value_name = "RESULT")]
+    results: Vec<PathBuf>,
+    /// Exit 4 if a case is slower by this much, and 125 if that cannot be told
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    fail_on_regression: Option<f64>,
+    /// Say which changes a disk of this speed would not notice, like 550MB/s
+    #[arg(long, value_name = "SPEED")]
+    disk_speed: Option<Speed>,
+    #[command(flatten)]
+    given: Given,
+    #[command(flatten)]
+    print: Print,
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent| (0.0..100.0).contains(percent))
+        .ok_or_else(|| "give a percentage below 100, like 20".into())
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let paths = input::paths(args.results, 2)?;
+    let records = paths.iter().map(|path| input::record(path, &args.given)).collect::<Result<Vec<_>>>()?;
+    let results: Vec<Results> = records.iter().map(Results::of).collect();
+    let name = |(results, path): (&Results, &PathBuf)| {
+        results.record.header.label.clone().unwrap_or_else(|| input::stem(path))
+    };
+    let sides: Vec<Side> = match &results[..] {
+        [only] => Side::runs(only),
+        several => several.iter().zip(&paths).map(|both| Side::whole(name(both), both.0)).collect(),
+    };
+    if sides.len() < 2 {
+        return Err(Error::usage(format!("{} holds one run", paths[0].display()))
+            .help("name a second result to compare it with"));
+    }
+    let comparisons: Vec<Comparison> =
+        sides[1..].iter().map(|side| Comparison::of(&sides[0], side, args.disk_speed)).collect();
+    if comparisons.iter().all(|comparison| comparison.pairs.is_empty()) {
+        let error = Error::failed("the runs have no case with figures in common")
+            .help("run both with the same options; for dd and fio, name the cipher with -c");
+        return Err(if args.fail_on_regression.is_some() { Error { exit: Exit::Undecided, ..error } } else { error });
+    }
+    let mut said = std::collections::HashSet::new();
+    let warnings: Vec<String> = comparisons
+        .iter()
+        .flat_map(|one| &one.warnings)
+        .filter(|warning| said.insert(*warning))
+        .take(20)
+        .cloned()
+        .collect();
+    if matches!(args.print.format, Format::Csv | Format::Json) {
+        warnings.iter().for_each(ui::warn);
+    }
+    args.print.page(&report::compare::page(&sides, &comparisons, &warnings, args.print.format))?;
+
+    let Some(percent) = args.fail_on_regression else { return Ok(Exit::Done) };
+    let exits: Vec<Exit> = comparisons.iter().map(|comparison| comparison.regression(percent)).collect();
+    let outcomes = [
+        (Exit::Regression, format!("A case is slower by {percent}% or more.")),
+        (Exit::Undecided, format!("The samples cannot rule out a slowdown of {percent}%.")),
+    ];
+    let Some((exit, said)) = outcomes.into_iter().find(|(exit, _)| exits.contains(exit)) else { return Ok(Exit::Done) };
+    ui::say(said);
+    Ok(exit)
+}

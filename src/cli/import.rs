@@ -1,0 +1,53 @@
+//! `cryptmark import`
+
+use super::Print;
+use super::input::{self, Input};
+use crate::error::{Error, Exit, Result};
+use crate::import::{Given, assemble};
+use crate::measure::Output;
+use crate::report::{Selection, result};
+use crate::{text, ui};
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Files in any mix of the formats, which are found by themselves [default: stdin]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    given: Given,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    print: Print,
+    #[command(flatten)]
+    selection: Selection,
+}
+
+pub fn main(mut args: Args) -> Result<Exit> {
+    args.output.check()?;
+    let files = if args.files.is_empty() { vec!["-".into()] } else { args.files };
+    let read = |path: &PathBuf| match input::open(path)? {
+        Input::Foreign(reading) => Ok((input::stem(path), reading)),
+        Input::Result(_) => {
+            Err(Error::usage(format!("{} is a result already", path.display())).help("show it with `cryptmark report`"))
+        }
+    };
+    let record = assemble(files.iter().map(read).collect::<Result<_>>()?, &args.given);
+    let mut said = std::collections::HashSet::new();
+    let flagged = record.imported().filter(|row| row.status != crate::plan::Status::Unavailable).filter_map(|row| {
+        Some(format!(
+            "{}: {}",
+            crate::analysis::findings::name(&record.header.cases[row.case].setup),
+            row.reason.as_ref()?
+        ))
+    });
+    flagged.filter(|warning| said.insert(warning.clone())).take(20).for_each(ui::warn);
+
+    let (mut recorder, path) = args.output.create(record.header)?;
+    record.entries.into_iter().try_for_each(|entry| recorder.push(entry))?;
+    args.selection.kdf_rows |= recorder.record.header.cases.is_empty();
+    args.print.page(&result::page(&recorder.record, &args.selection, &Default::default(), args.print.format))?;
+    path.iter().for_each(|path| ui::say(format!("Saved as {}", text::command_line(&[path.display().to_string()]))));
+    Ok(Exit::Done)
+}

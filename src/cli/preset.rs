@@ -1,0 +1,18 @@
+//! `cryptmark preset`
+
+use crate::error::{Exit, Result};
+use crate::plan::preset::Preset;
+use crate::ui;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The preset to print; edit it, and run it with --plan
+    #[arg(ignore_case = true)]
+    name: Option<Preset>,
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let line = |preset: &Preset| format!("{preset:<11}{}\n", preset.text().split('"').nth(1).unwrap_or_default());
+    ui::print(args.name.map_or_else(|| Preset::ALL.iter().map(line).collect(), |preset| preset.text().to_string()))?;
+    Ok(Exit::Done)
+}

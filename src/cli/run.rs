@@ -1,0 +1,156 @@
+//! `cryptmark run`
+
+use super::{Print, dry_run};
+use crate::analysis::Results;
+use crate::analysis::advice::Wishes;
+use crate::cipher::lineup;
+use crate::engine::Rig;
+use crate::error::{Error, Exit, Result};
+use crate::measure::{self, Finished, Output};
+use crate::plan::preset::{self, Preset};
+use crate::plan::{EngineChoice, Place, Plan, Request, Status};
+use crate::report::{Selection, result};
+use crate::stack::Access;
+use crate::{interrupt, text, ui};
+use std::path::PathBuf;
+use std::time::Instant;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Measure ciphers alone, with no storage
+    #[arg(long, conflicts_with_all = ["dir", "ram", "device", "size"], help_heading = "Experiment")]
+    memory: bool,
+    /// A ready experiment; other options change it
+    #[arg(long, ignore_case = true, help_heading = "Experiment")]
+    preset: Option<Preset>,
+    /// An experiment of your own; `cryptmark preset NAME` prints one to start from
+    #[arg(long, value_name = "FILE.toml", conflicts_with = "preset", help_heading = "Experiment")]
+    plan: Option<PathBuf>,
+    /// Take the ciphers from a list, one a line, like `-c aes-xts-plain64 -s 512`
+    #[arg(long, value_name = "FILE", help_heading = "Experiment")]
+    ciphers_from: Option<PathBuf>,
+    /// Go on with an interrupted result; repeat its --dir or --device options
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["preset", "plan", "ciphers_from", "output", "label", "dry_run"], help_heading = "Experiment")]
+    resume: Option<PathBuf>,
+    /// Only print the steps, the time and the bytes written
+    #[arg(long, help_heading = "Experiment")]
+    dry_run: bool,
+    /// With --dry-run, print the same work as a fio job file
+    #[arg(long, requires = "dry_run", help_heading = "Experiment")]
+    fio: bool,
+    #[command(flatten)]
+    request: Request,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    print: Print,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    wishes: Wishes,
+}
+
+/// The place that the storage options name, if they name one.
+pub fn place(access: &Access) -> Option<Place> {
+    if access.ram {
+        Some(Place::Ram)
+    } else {
+        (access.dir.is_some() || !access.device.is_empty()).then_some(Place::Disk)
+    }
+}
+
+impl Args {
+    /// What the command line asks for, and what the preset or plan file does.
+    fn requests(&self) -> Result<(Request, Request)> {
+        let mut options =
+            Request { target: self.memory.then_some(Place::Memory).or(place(&self.access)), ..self.request.clone() };
+        if let Some(path) = &self.ciphers_from {
+            let (picks, titles) =
+                lineup::parse_list(&text::read(path)?).map_err(|error| error.within(path.display()))?;
+            titles
+                .iter()
+                .take(5)
+                .for_each(|title| ui::warn(format!("{}: {title} is taken for a title", path.display())));
+            options.cipher.extend(picks);
+        }
+        let file = match (self.preset, &self.plan) {
+            (Some(name), _) => preset::parse(name.text())?,
+            (None, Some(path)) => preset::parse(&text::read(path)?).map_err(|error| error.within(path.display()))?,
+            (None, None) => Request::default(),
+        };
+        // Both mean that there is no storage, and the plan's is the more exact.
+        let in_memory = self.memory || (options.engine == Some(EngineChoice::KernelApi) && options.target.is_none());
+        options.target = if in_memory {
+            file.target.filter(|place| *place == Place::Cipher).or(Some(Place::Memory))
+        } else {
+            options.target
+        };
+        Ok((options, file))
+    }
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let started = Instant::now();
+    interrupt::catch()?;
+    if !args.dry_run {
+        args.access.check_consent()?;
+        args.output.check()?;
+    }
+    let mut rig = Rig::new(args.access.clone(), args.dry_run)?;
+    let mut session = if let Some(path) = &args.resume {
+        if args.request != (Request { budget: args.request.budget, ..Request::default() }) {
+            return Err(Error::usage("--resume takes its cases from the file")
+                .help("give only the storage options, and --budget"));
+        }
+        measure::resume(rig, path, args.request.budget, started)?
+    } else {
+        let (options, file) = args.requests()?;
+        let mut plan = match Plan::expand(&options, &file, &mut rig) {
+            // Anyone may see the steps of a stack that only root could build.
+            Err(error) if args.dry_run && error.exit == Exit::Refused && options.engine.is_none() => {
+                let native = if crate::host::tool::is_freebsd() { EngineChoice::Geli } else { EngineChoice::DmCrypt };
+                Plan::expand(&Request { engine: Some(native), ..options.clone() }, &file, &mut rig)?
+            }
+            other => other?,
+        };
+        interrupt::check()?;
+        plan.settings.preset = args.preset.map(|name| name.to_string());
+        if args.dry_run {
+            return dry_run::main(&mut rig, &plan, args.fio);
+        }
+        measure::start(rig, plan, &args.output, started)?
+    };
+    let outcome = measure::run(&mut session);
+    conclude(session.finish(outcome), &args.selection, &args.wishes, args.print)
+}
+
+/// Shows what was measured, however the run ended, and gives its exit code.
+pub fn conclude(finished: Finished, selection: &Selection, wishes: &Wishes, print: Print) -> Result<Exit> {
+    let Finished { record, path, error } = finished;
+    let saved = path.map(|path| text::command_line(&[path.display().to_string()]));
+    if let Some(error) = error.as_ref().filter(|error| error.exit == Exit::Interrupted) {
+        let kept = |path| error.clone().help(format!("the samples so far are kept; go on with --resume {path}"));
+        return Err(saved.map_or_else(|| error.clone(), kept));
+    }
+    let selection = Selection { kdf_rows: selection.kdf_rows || record.header.cases.is_empty(), ..selection.clone() };
+    let printed = print.page(&result::page(&record, &selection, wishes, print.format));
+    saved.iter().for_each(|path| ui::say(format!("Saved as {path}")));
+    error.map_or(printed, Err)?;
+
+    let results = Results::of(&record);
+    if let Some(row) = results.rows.iter().find(|row| row.status == Status::Failed) {
+        return Err(Error::failed(format!("{} failed: {}", row.setup().cipher, row.reason.unwrap_or_default())));
+    }
+    let ciphers: Vec<_> = results.rows.iter().filter(|row| !row.setup().is_baseline()).collect();
+    let asked = if ciphers.is_empty() { results.rows.iter().collect() } else { ciphers };
+    let Some(first) = asked.first().filter(|_| asked.iter().all(|row| row.figures.is_none())) else {
+        return Ok(Exit::Done);
+    };
+    let why = format!("{}: {}", first.setup().cipher, first.reason.unwrap_or_default());
+    match asked.iter().all(|row| row.status == Status::Impossible) {
+        true => Err(Error::usage(format!("every case is impossible; {why}"))),
+        false => Err(Error::failed(format!("nothing could be measured; {why}"))),
+    }
+}

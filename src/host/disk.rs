@@ -1,0 +1,67 @@
+//! Describes the disk under a folder or behind a device.
+
+use super::block::Dev;
+use super::mounts;
+use super::tool::{self, command, is_freebsd};
+use crate::record::{Disk, Medium};
+use std::path::Path;
+
+pub fn of_devices(devices: &[Dev]) -> Disk {
+    let below: Vec<Dev> = devices.iter().flat_map(|dev| dev.with_all_below()).collect();
+    let leaves: Vec<Dev> = below.iter().copied().filter(|dev| dev.members().is_empty()).collect();
+    let all_named =
+        |prefixes: [&str; 2]| leaves.iter().all(|leaf| prefixes.iter().any(|prefix| leaf.name().starts_with(prefix)));
+    let model = |leaf: &Dev| leaf.whole().attribute("device/model").or_else(|| leaf.whole().attribute("device/name"));
+    let single = devices.first().filter(|_| devices.len() == 1);
+    Disk {
+        name: Some(devices.iter().map(|dev| dev.name()).collect::<Vec<_>>().join(", ")),
+        model: leaves.iter().find_map(model),
+        medium: Some(match () {
+            () if all_named(["ram", "zram"]) => Medium::Ram,
+            () if all_named(["nbd", "rbd"]) => Medium::Network,
+            () => Medium::Disk,
+        }),
+        size: single.and_then(|dev| dev.size()),
+        physical_sector: devices
+            .iter()
+            .filter_map(|dev| dev.queue("physical_block_size"))
+            .max()
+            .map(|size| size as u32),
+        geometry: single.and_then(|dev| dev.geometry()),
+        encrypted: below.iter().any(|dev| dev.attribute("dm/uuid").is_some_and(|uuid| uuid.starts_with("CRYPT-"))),
+        ..Disk::default()
+    }
+}
+
+/// The disk under a folder, and its device if it has one.
+pub fn of_folder(folder: &Path) -> (Disk, Option<Dev>) {
+    let (filesystem, device) = match mounts::holding(folder) {
+        Some(mount) => (mount.filesystem.clone(), mount.block_device()),
+        None => (filesystem_without_proc(folder).unwrap_or_else(|| "an unknown filesystem".into()), None),
+    };
+    let disk = device.map(|device| of_devices(&[device])).unwrap_or_default();
+    let medium = match filesystem.as_str() {
+        "tmpfs" | "ramfs" | "rootfs" | "devtmpfs" => Medium::Ram,
+        "overlay" | "aufs" | "unionfs" | "fuse.fuse-overlayfs" => Medium::Overlay,
+        "nfs" | "nfs4" | "cifs" | "smb3" | "smbfs" | "9p" | "virtiofs" | "hostfs" | "ceph" | "fuse.sshfs" => {
+            Medium::Network
+        }
+        _ => disk.medium.unwrap_or(Medium::Disk),
+    };
+    let encrypted = disk.encrypted || filesystem == "ecryptfs";
+    // The filesystem decides where a scratch file lies, so the device's size and stripes say nothing of it.
+    (Disk { filesystem: Some(filesystem), medium: Some(medium), size: None, geometry: None, encrypted, ..disk }, device)
+}
+
+fn filesystem_without_proc(folder: &Path) -> Option<String> {
+    if is_freebsd() {
+        let table = tool::run(&command!["df", "-T", folder.display()]).ok()?;
+        return Some(table.lines().nth(1)?.split_whitespace().nth(1)?.into());
+    }
+    // An initramfs is one of these two; the numbers are linux/magic.h's.
+    let magic = format!("{:x}", rustix::fs::statfs(folder).ok()?.f_type);
+    [("1021994", "tmpfs"), ("858458f6", "ramfs")]
+        .iter()
+        .find(|(known, _)| *known == magic)
+        .map(|(_, name)| name.to_string())
+}

@@ -1,0 +1,69 @@
+//! What is mounted, here and in other mount namespaces.
+
+use super::block::Dev;
+use super::{entries, read};
+use crate::macros::regex;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mount {
+    pub device: Dev,
+    pub point: PathBuf,
+    pub filesystem: String,
+    pub source: PathBuf,
+}
+
+impl Mount {
+    /// The block device behind the mount. btrfs reports a number that is no device's.
+    pub fn block_device(&self) -> Option<Dev> {
+        if self.device.major != 0 { Some(self.device) } else { Dev::of_node(&self.source) }
+    }
+}
+
+fn parse(mountinfo: &str) -> Vec<Mount> {
+    let path = |text: &str| {
+        let unescaped = regex!(r"\\([0-3][0-7]{2})").replace_all(text, |code: &regex::Captures| {
+            char::from(u8::from_str_radix(&code[1], 8).unwrap_or(b'?')).to_string()
+        });
+        PathBuf::from(unescaped.as_ref())
+    };
+    let mount = |line: &str| {
+        let (left, right) = line.split_once(" - ")?;
+        let (left, mut right): (Vec<&str>, _) = (left.split(' ').collect(), right.split(' '));
+        let device = left.get(2)?.parse().ok()?;
+        Some(Mount { device, point: path(left.get(4)?), filesystem: right.next()?.into(), source: path(right.next()?) })
+    };
+    mountinfo.lines().filter_map(mount).collect()
+}
+
+pub fn here() -> Vec<Mount> {
+    parse(&read("/proc/self/mountinfo").unwrap_or_default())
+}
+
+/// The mounts of every namespace that has a process in it, other than ours.
+pub fn elsewhere() -> Vec<Mount> {
+    let mut seen: HashSet<PathBuf> = std::fs::read_link("/proc/self/ns/mnt").into_iter().collect();
+    let is_new =
+        |process: &PathBuf| std::fs::read_link(process.join("ns/mnt")).is_ok_and(|namespace| seen.insert(namespace));
+    let processes = entries("/proc").into_iter().filter(is_new);
+    processes.filter_map(|process| read(process.join("mountinfo"))).flat_map(|text| parse(&text)).collect()
+}
+
+/// The mount that holds `path`: the deepest, and of equals the latest.
+pub fn holding(path: &Path) -> Option<Mount> {
+    let path = path.canonicalize().ok()?;
+    here().into_iter().filter(|mount| path.starts_with(&mount.point)).max_by_key(|mount| mount.point.as_os_str().len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escaped_spaces_and_optional_fields_are_read() {
+        let mounts = parse("36 25 8:17 / /mnt/my\\040disk rw shared:1 master:2 - ext4 /dev/sdb1 rw");
+        assert_eq!((mounts[0].device.to_string(), &mounts[0].point), ("8:17".into(), &PathBuf::from("/mnt/my disk")));
+        assert_eq!(mounts[0].filesystem, "ext4");
+    }
+}

@@ -1,0 +1,51 @@
+//! A workload as a fio job, so that anyone can check our figures.
+
+use super::BACKGROUND;
+use crate::plan::Workload;
+use crate::units::Bytes;
+use std::path::Path;
+use std::time::Duration;
+
+fn section(name: &str, workload: &Workload, span: Bytes, first: bool) -> Vec<String> {
+    let (threads, depth, block) = (workload.threads.unwrap_or(1), workload.iodepth.unwrap_or(1), workload.block().0);
+    let share = span.0 / u64::from(threads) / block * block;
+    let mut lines = vec![format!("[{name}]")];
+    // Jobs run one after another, but a background write belongs with the job before it.
+    lines.push(if first { "stonewall" } else { "new_group" }.into());
+    lines.extend(workload.rw.map(|rw| format!("rw={rw}")));
+    lines.extend(workload.read_percent.map(|share| format!("rwmixread={share}")));
+    lines.extend([
+        format!("bs={block}"),
+        format!("numjobs={threads}"),
+        format!("iodepth={depth}"),
+        format!("ioengine={}", if depth > 1 { "io_uring" } else { "psync" }),
+        format!("direct={}", u8::from(!workload.buffered)),
+        format!("size={}", if share > 0 { share } else { span.0 }),
+        format!("offset_increment={share}"),
+    ]);
+    lines
+}
+
+/// A job file with one job for each workload on each path.
+pub fn job_file<'a>(jobs: impl Iterator<Item = (String, &'a Path, Bytes, Workload)>, time: Duration) -> String {
+    let runtime = format!("runtime={}ms", time.as_millis());
+    let global = [
+        "[global]",
+        "thread",
+        "group_reporting",
+        "time_based",
+        &runtime,
+        "end_fsync=1",
+        "norandommap",
+        "allow_file_create=0",
+    ];
+    let mut sections = vec![global.map(String::from).to_vec()];
+    for (name, path, span, workload) in jobs {
+        let background = workload.background.then(|| section(&format!("{name}-background"), &BACKGROUND, span, false));
+        for mut lines in [section(&name, &workload, span, true)].into_iter().chain(background) {
+            lines.push(format!("filename={}", path.display()));
+            sections.push(lines);
+        }
+    }
+    sections.iter().map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,38 @@
+//! Times a cipher with no storage.
+
+use super::{Buffer, Cipher, piece_size, team};
+use crate::error::Result;
+use crate::plan::Workload;
+use crate::transform::Way;
+use crate::units::SECTOR;
+use std::time::{Duration, Instant};
+
+/// Returns the bytes transformed, and the seconds that it took.
+pub fn run(cipher: Cipher, way: Way, workload: &Workload, time: Duration, buffer: &mut Buffer) -> Result<(u64, f64)> {
+    let (piece, threads) = (piece_size(workload).0 as usize, workload.threads.unwrap_or(1) as usize);
+    // A spare page between threads keeps one's prefetching out of the next one's lines.
+    let slot = piece.next_multiple_of(4096) + 4096;
+    buffer.grow(slot * threads)?;
+    let members =
+        buffer.chunks_mut(slot).take(threads).map(|slot| Ok((cipher()?, &mut slot[..piece]))).collect::<Result<_>>()?;
+    let (start, done) = team::run(members, |(mut cipher, data), start| {
+        let (mut bytes, mut batch, mut last) = (0, 1, start);
+        loop {
+            for _ in 0..batch {
+                cipher.apply(way, bytes / SECTOR, data)?;
+                bytes += data.len() as u64;
+            }
+            let now = Instant::now();
+            if now - start >= time || crate::interrupt::requested() {
+                return Ok((bytes, now));
+            }
+            // Reading the clock costs as much as a fast cipher spends on a sector.
+            if now - last < Duration::from_micros(25) {
+                batch *= 2;
+            }
+            last = now;
+        }
+    })?;
+    let end = done.iter().map(|(_, end)| *end).max().unwrap_or(start);
+    Ok((done.iter().map(|(bytes, _)| bytes).sum(), (end - start).as_secs_f64()))
+}

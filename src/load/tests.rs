@@ -1,0 +1,75 @@
+use super::*;
+use std::os::unix::fs::FileExt;
+
+/// A file of zeros, of which the middle 2 MiB are to be worked on.
+fn surface() -> Surface {
+    let file = tempfile::tempfile().unwrap();
+    file.set_len(4 * MIB).unwrap();
+    Surface { file, start: MIB, span: Bytes::mib(2), direct: true }
+}
+
+fn job(rw: Rw, threads: u32, iodepth: u32, use_uring: bool) -> Job<'static> {
+    let workload = Workload {
+        rw: Some(rw),
+        block_size: Some(Bytes::kib(4)),
+        threads: Some(threads),
+        iodepth: Some(iodepth),
+        ..Workload::default()
+    };
+    Job {
+        workload,
+        time: Duration::from_secs(3600),
+        write_cap: Some(Bytes::mib(2)),
+        cipher: None,
+        workers: 1,
+        use_uring,
+    }
+}
+
+fn run(surface: &Surface, job: &Job) -> Result<Outcome> {
+    prepare(surface, job, &mut Buffer::new(0)?)?.run()
+}
+
+#[test]
+fn writes_stop_at_the_cap_and_stay_in_the_span() {
+    for (rw, threads, depth, use_uring) in [
+        (Rw::Write, 1, 1, false),
+        (Rw::Write, 1, 5, false),
+        (Rw::Write, 1, 8, has_uring()),
+        (Rw::RandWrite, 3, 4, has_uring()),
+    ] {
+        let surface = surface();
+        let outcome = run(&surface, &job(rw, threads, depth, use_uring)).unwrap();
+        let [reads, writes] = &outcome.tallies;
+        assert_eq!((reads.bytes, writes.bytes, writes.operations()), (0, 2 * MIB, 512));
+        assert_eq!(writes.latency().iter().map(|(_, count)| count).sum::<u64>(), 512);
+
+        let mut all = vec![0; 4 * MIB as usize];
+        surface.file.read_exact_at(&mut all, 0).unwrap();
+        let written: Vec<usize> =
+            all.chunks(4096).enumerate().filter(|(_, block)| **block != [0; 4096]).map(|(index, _)| index).collect();
+        assert!(written.iter().all(|index| (256..768).contains(index)));
+        assert!(rw.is_random() || written.len() == 512, "a sequential pass skipped blocks");
+    }
+}
+
+#[test]
+fn through_a_cache_no_block_is_read_twice() {
+    let outcome = run(&Surface { direct: false, ..surface() }, &job(Rw::Read, 1, 1, false)).unwrap();
+    assert_eq!(outcome.tallies[0].bytes, 2 * MIB);
+}
+
+#[test]
+fn a_short_read_is_an_error_and_not_a_speed() {
+    for depth in [1, 8] {
+        let past_the_end = Surface { start: 8 * MIB, ..surface() };
+        let error = run(&past_the_end, &job(Rw::RandRead, 2, depth, has_uring())).err().unwrap();
+        assert!(error.cause.starts_with("I/O error while reading"), "{error}");
+    }
+}
+
+#[test]
+fn huge_blocks_on_many_threads_stay_within_the_budget() {
+    let workload = Workload { block_size: Some(Bytes::mib(64)), threads: Some(20), ..Workload::default() };
+    assert_eq!(piece_size(&workload), Bytes::mib(8));
+}

@@ -1,0 +1,239 @@
+//! A run under way: shuffled rounds, each sample written as it is taken.
+
+use super::progress::Progress;
+use super::reference;
+use crate::engine::{Bench, Rig};
+use crate::error::{Error, Exit, Result};
+use crate::host::usage;
+use crate::plan::cost::{self, Overheads, Pace};
+use crate::plan::{Case, Obstacle};
+use crate::record::file::Recorder;
+use crate::record::{Ending, Entry, Proof, Record, Reference, Sample, Verdict};
+use crate::units::Time;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Default)]
+struct State {
+    /// It has a verdict, and gets no more samples.
+    ended: bool,
+    proved: bool,
+    rounds: u32,
+}
+
+pub struct Session {
+    rig: Rig,
+    recorder: Recorder,
+    path: Option<PathBuf>,
+    pub pace: Pace,
+    pub overheads: Overheads,
+    pub started: Instant,
+    /// Until when rounds may be added for a close call.
+    pub spare_until: Option<Duration>,
+    budget: Option<Time>,
+    out_of_time: bool,
+    states: Vec<State>,
+    /// The number of the next round.
+    pub next_round: u32,
+    progress: Option<Progress>,
+    referenced: Option<Instant>,
+    throttling: u64,
+}
+
+/// What is left when a run is over, however it ended.
+pub struct Finished {
+    pub record: Record,
+    pub path: Option<PathBuf>,
+    pub error: Option<Error>,
+}
+
+impl Session {
+    pub fn new(
+        rig: Rig,
+        recorder: Recorder,
+        path: Option<PathBuf>,
+        (pace, overheads): (Pace, Overheads),
+        started: Instant,
+        budget: Option<Time>,
+    ) -> Self {
+        let record = &recorder.record;
+        let mut states = vec![State::default(); record.header.cases.len()];
+        record.verdicts().for_each(|verdict| states[verdict.case].ended = true);
+        record.proofs().for_each(|proof| states[proof.case].proved = true);
+        // A round that was cut off between a case's two directions is taken again.
+        let last = record.samples().next_back().filter(|sample| {
+            record.ending().is_none()
+                && record.header.cases[sample.case].workload.directions().last() != Some(&sample.direction)
+        });
+        let mut taken: HashSet<(usize, u32)> = record.samples().map(|sample| (sample.case, sample.round)).collect();
+        last.map(|sample| taken.remove(&(sample.case, sample.round)));
+        taken.iter().for_each(|(case, _)| states[*case].rounds += 1);
+        let next_round = record.samples().map(|sample| sample.round.saturating_add(1)).max().unwrap_or(0);
+        let (spare_until, progress, referenced, throttling) = (None, None, None, usage::throttling());
+        Self {
+            rig,
+            recorder,
+            path,
+            pace,
+            overheads,
+            started,
+            spare_until,
+            budget,
+            out_of_time: false,
+            states,
+            next_round,
+            progress,
+            referenced,
+            throttling,
+        }
+    }
+
+    /// Records why some cases will not run, and shows the progress bar.
+    pub fn begin(&mut self, obstacles: Vec<Option<Obstacle>>, estimate: Duration) -> Result<()> {
+        for (case, obstacle) in obstacles.into_iter().enumerate() {
+            obstacle.map_or(Ok(()), |obstacle| self.end(case, obstacle))?;
+        }
+        self.progress = Some(Progress::new(estimate));
+        Ok(())
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.recorder.record
+    }
+
+    pub fn push(&mut self, entry: Entry) -> Result<()> {
+        self.recorder.push(entry)
+    }
+
+    /// The cases that can still be measured.
+    pub fn live(&self) -> Vec<usize> {
+        (0..self.states.len()).filter(|case| !self.states[*case].ended).collect()
+    }
+
+    /// The cases that still lack samples.
+    pub fn behind(&self) -> Vec<usize> {
+        self.live().into_iter().filter(|case| self.states[*case].rounds < self.pace.rounds).collect()
+    }
+
+    pub fn time_left(&self, runnable: &[usize]) -> Duration {
+        let (cases, rounds) = (&self.record().header.cases, self.pace.rounds);
+        let owed = |case: &usize| {
+            if self.states[*case].ended { 0 } else { u64::from(rounds.saturating_sub(self.states[*case].rounds)) }
+        };
+        let share = runnable.iter().map(owed).sum::<u64>() as f64 / runnable.len().max(1) as f64;
+        self.pace.round(cases, &cost::visits(cases, runnable.iter().copied()), &self.overheads).mul_f64(share)
+    }
+
+    fn end(&mut self, case: usize, Obstacle { status, reason }: Obstacle) -> Result<()> {
+        if std::mem::replace(&mut self.states[case].ended, true) {
+            return Ok(());
+        }
+        self.push(Entry::Verdict(Verdict { case, status, reason }))
+    }
+
+    /// One case's failure is that case's result. Only an interruption ends the run.
+    fn fail(&mut self, cases: &[usize], error: Error) -> Result<()> {
+        crate::interrupt::check()?;
+        cases.iter().try_for_each(|case| self.end(*case, Obstacle::failed(&error.cause)))
+    }
+
+    fn has_time(&mut self, needed: Duration) -> bool {
+        self.out_of_time |= self.budget.is_some_and(|budget| self.started.elapsed() + needed > budget.0);
+        !self.out_of_time
+    }
+
+    /// Samples each of `wanted` once, in a new order. Returns false when the budget is spent.
+    pub fn round(&mut self, wanted: &[usize]) -> Result<bool> {
+        let live = wanted.iter().copied().filter(|case| !self.states[*case].ended);
+        let mut visits = cost::visits(&self.record().header.cases, live);
+        fastrand::shuffle(&mut visits);
+        self.referenced = None;
+        for mut visit in visits {
+            crate::interrupt::check()?;
+            if !self.has_time(self.overheads.visit + self.pace.time) {
+                break;
+            }
+            fastrand::shuffle(&mut visit);
+            self.visit(&visit)?;
+        }
+        self.next_round += 1;
+        // A sync takes long enough to matter between short rounds, and they lose little without it.
+        if self.pace.time >= Duration::from_millis(20) {
+            self.recorder.sync();
+        }
+        Ok(!self.out_of_time)
+    }
+
+    fn visit(&mut self, visit: &[usize]) -> Result<()> {
+        let mut open: Option<(u64, Bench)> = None;
+        for &index in visit {
+            let case = self.record().header.cases[index].clone();
+            let expected = self.pace.round(
+                std::slice::from_ref(&case),
+                &[vec![0]],
+                &Overheads { visit: self.overheads.visit / visit.len() as u32, ..self.overheads },
+            );
+            if !self.has_time(expected) {
+                break;
+            }
+            // Without a sector size, each block size is a cipher call of its own length, and needs its own proof.
+            let unit = if case.setup.is_baseline() { 0 } else { case.unit() };
+            open.take_if(|(made_for, _)| *made_for != unit).map_or(Ok(()), |(_, bench)| bench.close())?;
+            let (_, bench) = match &mut open {
+                Some(bench) => bench,
+                empty => match self.rig.open(&case.setup, unit as usize) {
+                    Ok(bench) => empty.insert((unit, bench)),
+                    Err(error) => return self.fail(visit, error),
+                },
+            };
+            self.sample(index, &case, bench)?;
+            self.progress.iter_mut().for_each(|progress| progress.advance(expected));
+        }
+        open.map_or(Ok(()), |(_, bench)| bench.close())
+    }
+
+    fn sample(&mut self, index: usize, case: &Case, bench: &Bench) -> Result<()> {
+        if let Some(obstacle) = bench.obstacle(&case.workload) {
+            return self.end(index, obstacle);
+        }
+        if !std::mem::replace(&mut self.states[index].proved, true) && !case.setup.is_baseline() {
+            self.push(Entry::Proof(Proof { case: index, ..bench.proof.clone() }))?;
+        }
+        let round = self.next_round;
+        if self
+            .referenced
+            .is_none_or(|last| last.elapsed() > (self.started.elapsed() / 500).max(Duration::from_millis(25)))
+        {
+            self.push(Entry::Reference(Reference { round, steps_per_second: reference::steps_per_second() }))?;
+            self.referenced = Some(Instant::now());
+        }
+        match self.rig.sample(bench, case, self.pace) {
+            Ok(samples) => samples
+                .into_iter()
+                .try_for_each(|sample| self.push(Entry::Sample(Sample { case: index, round, ..sample })))?,
+            Err(error) => self.fail(&[index], error)?,
+        }
+        self.states[index].rounds += 1;
+        Ok(())
+    }
+
+    /// Takes everything down, and closes the record. `outcome` is how the measuring went.
+    pub fn finish(mut self, outcome: Result<()>) -> Finished {
+        self.progress = None;
+        if usage::throttling() > self.throttling {
+            self.rig.notes.push("The CPU was slowed down for heat during the run.".into());
+        }
+        let ending = match &outcome {
+            Err(error) if error.exit == Exit::Interrupted => Ending::Interrupted,
+            Err(_) => Ending::Error,
+            Ok(()) if self.out_of_time && !self.behind().is_empty() => Ending::Budget,
+            Ok(()) => Ending::Complete,
+        };
+        let notes = std::mem::take(&mut self.rig.notes).into_iter().try_for_each(|note| self.recorder.note(note));
+        let written = notes.and_then(|()| self.push(Entry::End(ending)));
+        let removed = self.rig.close();
+        self.recorder.sync();
+        Finished { record: self.recorder.record, path: self.path, error: removed.and(outcome).and(written).err() }
+    }
+}

@@ -1,0 +1,42 @@
+//! Advice: a few sentences at the end of a result, or all of it with its evidence.
+
+use super::Page;
+use super::document::Block;
+use super::sheet::{Sheet, cells};
+use crate::analysis::advice::Line;
+
+pub(super) fn sheet(lines: &[Line]) -> Sheet {
+    let rows = lines.iter().flat_map(|line| {
+        let commands: Vec<Option<&String>> =
+            if line.commands.is_empty() { vec![None] } else { line.commands.iter().map(Some).collect() };
+        commands.into_iter().map(move |command| cells![line.topic, line.text, line.evidence, line.confidence, command])
+    });
+    Sheet::new(&["topic", "advice", "evidence", "confidence", "command"], rows)
+}
+
+/// The brief lines as paragraphs, each ending at a command.
+pub(super) fn brief(lines: &[Line]) -> Vec<Block> {
+    let brief: Vec<&Line> = lines.iter().filter(|line| line.brief).collect();
+    let paragraph = |lines: &[&Line]| {
+        let text = Block::Text(lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join(" "));
+        [text]
+            .into_iter()
+            .chain(lines.iter().flat_map(|line| &line.commands).cloned().map(Block::Command))
+            .collect::<Vec<_>>()
+    };
+    let heading = (!brief.is_empty()).then(|| Block::Heading("Advice".into()));
+    heading.into_iter().chain(brief.split_inclusive(|line| !line.commands.is_empty()).flat_map(paragraph)).collect()
+}
+
+pub fn page(lines: &[Line]) -> Page {
+    let blocks = |line: &Line| {
+        let basis = format!("Confidence: {}. {}", line.confidence, line.evidence.as_deref().unwrap_or_default());
+        let basis = line.commands.is_empty().then(|| Block::Note(basis.trim().into()));
+        [Block::Text(line.text.clone())]
+            .into_iter()
+            .chain(basis)
+            .chain(line.commands.iter().cloned().map(Block::Command))
+            .collect::<Vec<_>>()
+    };
+    Page { title: "cryptmark advice".into(), blocks: lines.iter().flat_map(blocks).collect(), sheet: sheet(lines) }
+}

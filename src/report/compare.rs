@@ -1,0 +1,321 @@
+//! The page of a comparison: two runs side by side, a grid of several, or a fleet.
+
+use super::chart::{Bar, Chart, Shape};
+use super::document::{Block, Cell, Kind, Section, Table, Tone};
+use super::labels;
+use super::result::{case_cells, case_columns, speed};
+use super::sheet::{Sheet, cells, rounded};
+use super::tables::{grouped, parts};
+use super::{Format, Page};
+use crate::analysis::change::{MARGIN, Ratio, Verdict};
+use crate::analysis::compare::{Comparison, Pair, Side, differences};
+use crate::analysis::findings::percent;
+use crate::analysis::fleet::Fleet;
+use crate::analysis::{Row, stats};
+use crate::units::Speed;
+use std::collections::HashMap;
+
+#[rustfmt::skip]
+const COLUMNS: &[&str] = case_columns!(
+    ["before", "after", "change_percent", "verdict"],
+    ["change_low", "change_high", "normalised_percent", "before_label", "after_label"]
+);
+/// More runs than this no longer fit side by side.
+const MOST_COLUMNS: usize = 6;
+
+type Differences = [(String, Vec<Option<String>>)];
+
+fn signed(ratio: f64) -> String {
+    format!("{:+}%", ((ratio - 1.0) * 100.0).round() as i64)
+}
+
+fn tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Faster => Tone::Good,
+        Verdict::Slower => Tone::Bad,
+        Verdict::Same => Tone::Plain,
+        Verdict::Unknown => Tone::Quiet,
+    }
+}
+
+fn sheet(sides: &[Side], comparisons: &[Comparison]) -> Sheet {
+    let change = |ratio: Option<f64>| rounded(ratio.map(|ratio| (ratio - 1.0) * 100.0));
+    let row = |pair: &Pair, after: &Side| {
+        let Ratio { point, interval } = pair.change.raw;
+        let middle =
+            cells![speed(pair.before.speed()), speed(pair.after.speed()), change(Some(point)), pair.change.verdict];
+        let normalised = change(pair.change.normalised.map(|ratio| ratio.point));
+        case_cells(
+            pair.after,
+            middle,
+            cells![
+                change(interval.map(|both| both.0)),
+                change(interval.map(|both| both.1)),
+                normalised,
+                sides[0].name,
+                after.name
+            ],
+        )
+    };
+    Sheet::new(
+        COLUMNS,
+        comparisons
+            .iter()
+            .zip(&sides[1..])
+            .flat_map(|(comparison, after)| comparison.pairs.iter().map(move |pair| row(pair, after))),
+    )
+}
+
+/// Each run with the facts in which the runs differ.
+fn runs(sides: &[Side], differences: &Differences) -> Block {
+    let shown = |value: &Option<String>| Cell::new(value.as_deref().unwrap_or("not stated"));
+    if let [before, after] = sides {
+        let names = vec![Cell::new("run").tone(Tone::Quiet), Cell::new(&before.name), Cell::new(&after.name)];
+        let facts = differences.iter().map(|(fact, values)| {
+            [Cell::new(fact).tone(Tone::Quiet)].into_iter().chain(values.iter().map(shown)).collect()
+        });
+        return Block::Table(Table::new(
+            &[("", Kind::Word), ("before", Kind::Prose), ("after", Kind::Prose)],
+            [names].into_iter().chain(facts).collect(),
+        ));
+    }
+    let row = |(place, side): (usize, &Side)| {
+        let facts: Vec<String> =
+            differences.iter().map(|(fact, values)| format!("{fact} {}", shown(&values[place]).text)).collect();
+        vec![Cell::new(place + 1), Cell::new(&side.name), Cell::new(facts.join("; "))]
+    };
+    Block::Table(Table::new(
+        &[("run", Kind::Number), ("name", Kind::Prose), ("what differs", Kind::Prose)],
+        sides.iter().enumerate().map(row).collect(),
+    ))
+}
+
+/// Sections of the first run's rows, each line filled in by `figures`.
+fn table(rows: &[&Row], columns: &[(&str, Kind)], figures: impl Fn(&Row) -> Vec<Cell>) -> Block {
+    let mut sections = Vec::new();
+    for part in parts(rows, |row| *row.workload()) {
+        for rows in grouped(part.rows.iter().copied(), |row| row.direction) {
+            let title = labels::sentence(
+                [rows[0].direction.to_string()].into_iter().chain(part.title.iter().cloned()).collect(),
+            );
+            let line =
+                |row: &&Row| [Cell::new(part.labels.full(row.setup()))].into_iter().chain(figures(row)).collect();
+            sections.push(Section { title: Some(format!("{title} (MiB/s)")), rows: rows.iter().map(line).collect() });
+        }
+    }
+    Block::Table(Table::in_sections(&[&[("cipher", Kind::Prose)], columns].concat(), sections))
+}
+
+fn by_row<'c, 'r, 'a>(
+    comparison: &'c Comparison<'r, 'a>,
+) -> HashMap<(usize, crate::plan::Direction), &'c Pair<'r, 'a>> {
+    comparison.pairs.iter().map(|pair| ((pair.before.index, pair.before.direction), pair)).collect()
+}
+
+fn two(comparison: &Comparison) -> Block {
+    let (pairs, number) = (by_row(comparison), Kind::Number);
+    let columns = [
+        ("before", number),
+        ("after", number),
+        ("change", number),
+        ("interval", number),
+        ("normalised", number),
+        ("verdict", Kind::Word),
+    ];
+    table(&comparison.pairs.iter().map(|pair| pair.before).collect::<Vec<_>>(), &columns, |row| {
+        let Pair { before, after, change } = pairs[&(row.index, row.direction)];
+        vec![
+            Cell::maybe(labels::speed(before)).value(before.speed()),
+            Cell::maybe(labels::speed(after)).value(after.speed()),
+            Cell::new(signed(change.raw.point)).value(Some(change.raw.point)),
+            Cell::maybe(change.raw.interval.map(|(low, high)| format!("{} to {}", signed(low), signed(high))))
+                .tone(Tone::Quiet),
+            Cell::maybe(change.normalised.map(|ratio| signed(ratio.point))),
+            Cell::new(change.verdict).tone(tone(change.verdict)),
+        ]
+    })
+}
+
+/// The first run's speed, and each other run's change from it.
+fn several(first: &Side, comparisons: &[Comparison]) -> Block {
+    let pairs: Vec<_> = comparisons.iter().map(by_row).collect();
+    let titles: Vec<String> = (1..=comparisons.len() + 1).map(|number| format!("run {number}")).collect();
+    let rows: Vec<&Row> = first
+        .rows
+        .iter()
+        .map(|(_, row)| *row)
+        .filter(|row| pairs.iter().any(|pairs| pairs.contains_key(&(row.index, row.direction))))
+        .collect();
+    table(&rows, &titles.iter().map(|title| (title.as_str(), Kind::Number)).collect::<Vec<_>>(), |row| {
+        let cell = |pairs: &HashMap<_, &Pair>| match pairs.get(&(row.index, row.direction)) {
+            Some(Pair { change, .. }) => {
+                Cell::new(format!("{} {}", signed(change.raw.point), change.verdict)).tone(tone(change.verdict))
+            }
+            None => Cell::new(""),
+        };
+        [Cell::maybe(labels::speed(row))].into_iter().chain(pairs.iter().map(cell)).collect()
+    })
+}
+
+/// Where the runs vary in two things, such as kernel and mitigations, their overall speed laid out by both.
+fn grid(sides: &[Side], comparisons: &[Comparison], differences: &Differences) -> Option<Block> {
+    let facts = |at: usize| {
+        differences.get(at).map(|(fact, values)| {
+            (fact.clone(), values.iter().map(|value| value.clone().unwrap_or_default()).collect::<Vec<_>>())
+        })
+    };
+    // A pasted table has no facts, but names its runs by them.
+    let words: Option<Vec<(String, String)>> =
+        sides.iter().map(|side| side.name.split_once(' ').map(|(one, other)| (one.into(), other.into()))).collect();
+    let named = words
+        .map(|words| words.into_iter().unzip())
+        .map(|(down, across)| ((String::new(), down), (String::new(), across)));
+    let ((down_name, down), (across_name, across)) = facts(0).zip(facts(1)).or(named)?;
+    let distinct = |values: &[String]| {
+        grouped(values.iter().cloned(), String::clone).into_iter().map(|mut same| same.remove(0)).collect::<Vec<_>>()
+    };
+    let (lines, columns) = (distinct(&down), distinct(&across));
+    if lines.len() * columns.len() != sides.len() || lines.len() == 1 || !(2..=MOST_COLUMNS).contains(&columns.len()) {
+        return None;
+    }
+    let first = stats::geometric_mean(sides[0].rows.iter().filter_map(|(_, row)| row.speed()))?;
+    let cell = |line: &String, column: &String| {
+        let place = (0..sides.len()).find(|place| down[*place] == *line && across[*place] == *column)?;
+        let Some(comparison) = place.checked_sub(1).map(|place| &comparisons[place]) else {
+            return Some(Speed(first).to_string());
+        };
+        stats::geometric_mean(comparison.pairs.iter().map(|pair| pair.change.raw.point)).map(signed)
+    };
+    let rows = lines
+        .iter()
+        .map(|line| {
+            [Cell::new(line)].into_iter().chain(columns.iter().map(|column| Cell::maybe(cell(line, column)))).collect()
+        })
+        .collect();
+    let titles: Vec<String> = columns.iter().map(|column| format!("{across_name} {column}").trim().into()).collect();
+    let header: Vec<(&str, Kind)> = [(down_name.as_str(), Kind::Prose)]
+        .into_iter()
+        .chain(titles.iter().map(|title| (title.as_str(), Kind::Number)))
+        .collect();
+    Some(Block::Table(Table::in_sections(
+        &header,
+        vec![Section { title: Some("All cases together, against run 1".into()), rows }],
+    )))
+}
+
+fn fleet(sides: &[Side], fleet: &Fleet) -> (Block, Vec<String>) {
+    let row = |kind: &crate::analysis::fleet::Kind| {
+        let (low, high) =
+            kind.hosts.iter().fold((f64::INFINITY, 0f64), |(low, high), (_, one)| (low.min(*one), high.max(*one)));
+        let figures = [
+            Cell::new(kind.hosts.len()),
+            Cell::new(format!("{:.2}×", kind.median)),
+            Cell::new(format!("{low:.2} to {high:.2}")),
+        ];
+        [Cell::new(&kind.cpu), Cell::new(&kind.kernel)].into_iter().chain(figures).collect()
+    };
+    let columns = [
+        ("cpu", Kind::Prose),
+        ("kernel", Kind::Prose),
+        ("hosts", Kind::Number),
+        ("median", Kind::Number),
+        ("range", Kind::Number),
+    ];
+    let section = Section {
+        title: Some("Speed against the median of all runs".into()),
+        rows: fleet.kinds.iter().map(row).collect(),
+    };
+    let odd = |(place, ratio, peers): &(usize, f64, &str)| {
+        format!(
+            "Odd one out: {} is {} {} than the others with {peers}.",
+            sides[*place].name,
+            percent(*ratio),
+            if *ratio < 1.0 { "slower" } else { "faster" }
+        )
+    };
+    (Block::Table(Table::in_sections(&columns, vec![section])), fleet.odd.iter().map(odd).collect())
+}
+
+fn charts(sides: &[Side], comparisons: &[Comparison]) -> Block {
+    let pairs: Vec<_> = comparisons.iter().map(by_row).collect();
+    let rows: Vec<&Row> = comparisons[0].pairs.iter().map(|pair| pair.before).collect();
+    let mut charts = Vec::new();
+    for part in parts(&rows, |row| *row.workload()) {
+        for rows in grouped(part.rows.iter().copied(), |row| row.direction) {
+            let bar = |label: String, row: &Row, change: String, tone| {
+                let figures = row.figures.as_ref()?;
+                Some(Bar {
+                    label,
+                    shown: labels::speed(row)? + &change,
+                    value: figures.bytes_per_second,
+                    interval: figures.low.zip(figures.high),
+                    tone,
+                })
+            };
+            let bars = rows.iter().flat_map(|row| {
+                let name = if sides.len() == 2 { "before" } else { "run 1" };
+                let later = pairs.iter().zip(2..).filter_map(|(pairs, number)| {
+                    let Pair { after, change, .. } = pairs.get(&(row.index, row.direction))?;
+                    let label = if sides.len() == 2 { "after".into() } else { format!("run {number}") };
+                    bar(
+                        label,
+                        after,
+                        format!(", {} {}", signed(change.raw.point), change.verdict),
+                        after.security().into(),
+                    )
+                });
+                bar(format!("{}, {name}", part.labels.full(row.setup())), row, String::new(), Tone::Quiet)
+                    .into_iter()
+                    .chain(later)
+            });
+            let shape = Shape::Bars { bars: bars.take(12 * sides.len().min(3)).collect(), baseline: None };
+            charts.push(Chart {
+                title: labels::sentence(vec![format!("{} speed, MiB/s", rows[0].direction)]),
+                subtitle: labels::sentence(part.title.clone()),
+                shape,
+            });
+        }
+    }
+    charts.truncate(8);
+    Block::Charts(charts)
+}
+
+/// `comparisons` set each later side against the first.
+pub fn page(sides: &[Side], comparisons: &[Comparison], warnings: &[String], format: Format) -> Page {
+    let differences = differences(sides);
+    let hosts = Some(Fleet::of(sides)).filter(|hosts| {
+        sides.len() > MOST_COLUMNS
+            || (sides.len() > 2
+                && (hosts.kinds.iter().any(|kind| kind.cpu != hosts.kinds[0].cpu) || !hosts.odd.is_empty()))
+    });
+    let (summary, odd) = hosts.map(|hosts| fleet(sides, &hosts)).unzip();
+    let mut blocks = Vec::new();
+    if sides.len() <= MOST_COLUMNS {
+        blocks.push(runs(sides, &differences));
+        blocks.extend(warnings.iter().cloned().map(Block::Note));
+    }
+    blocks.extend(grid(sides, comparisons, &differences).or(summary));
+    blocks.extend(odd.iter().flatten().cloned().map(Block::Text));
+    if sides.len() <= MOST_COLUMNS {
+        blocks.extend((format == Format::Html).then(|| charts(sides, comparisons)));
+        blocks.push(if let [only] = comparisons { two(only) } else { several(&sides[0], comparisons) });
+        let tally = |verdict: &Verdict| {
+            format!(
+                "{} {verdict}",
+                comparisons.iter().flat_map(|one| &one.pairs).filter(|pair| pair.change.verdict == *verdict).count()
+            )
+        };
+        let tallies: Vec<String> = Verdict::ALL.iter().map(tally).collect();
+        blocks.push(Block::Note(format!("{}. `same` means within {:.0}%.", tallies.join(", "), MARGIN * 100.0)));
+    } else {
+        blocks.push(Block::Note("For every case of every run against the first, use --format csv.".into()));
+    }
+    let facts: serde_json::Map<_, _> = differences.into_iter().map(|(fact, values)| (fact, values.into())).collect();
+    let names: Vec<&String> = sides.iter().map(|side| &side.name).collect();
+    let sheet = sheet(sides, comparisons)
+        .with("runs", names)
+        .with("differences", facts)
+        .with("warnings", warnings)
+        .with("odd", odd.unwrap_or_default());
+    Page { title: "cryptmark comparison".into(), blocks, sheet }
+}

@@ -1,0 +1,339 @@
+//! A result's rows as tables: one section for each kind of work, one line for each setup.
+
+use super::document::{Block, Cell, Kind, Section, Table, Tone};
+use super::labels::{self, Labels};
+use super::select::Sort;
+use crate::analysis::{Row, ratio, stats};
+use crate::plan::{Direction, Setup, Status, View, Workload};
+use crate::record::Kdf;
+use crate::units::{Bytes, significant};
+use std::collections::HashMap;
+use std::hash::Hash;
+
+/// A longer list is ranked within each strength.
+const LONG: usize = 24;
+
+/// `items` by `key`, in the order in which the keys first appear.
+pub fn grouped<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
+    let (mut groups, mut places): (Vec<Vec<T>>, HashMap<K, usize>) = Default::default();
+    for item in items {
+        let place = *places.entry(key(&item)).or_insert(groups.len());
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(item);
+    }
+    groups
+}
+
+/// Rows that did the same work in the same place, with that in words.
+pub struct Part<'r, 'a> {
+    pub title: Vec<String>,
+    pub labels: Labels,
+    pub rows: Vec<&'r Row<'a>>,
+}
+
+pub fn parts<'r, 'a>(rows: &[&'r Row<'a>], work: impl Fn(&Row) -> Workload) -> Vec<Part<'r, 'a>> {
+    let differs = |value: &dyn Fn(&Setup) -> String| grouped(rows, |row| value(row.setup())).len() > 1;
+    let (engines, targets) =
+        (differs(&|setup| setup.engine.to_string()), differs(&|setup| format!("{:?}", setup.target)));
+    // Bare members belong beside the array that they make up.
+    let array = rows.iter().find_map(|row| row.setup().stack.as_ref().filter(|stack| stack.joins()));
+    let key = |row: &&Row<'a>| {
+        let setup = row.setup();
+        (
+            setup.engine,
+            setup.target,
+            if setup.member.is_some() { array } else { setup.stack.as_ref() },
+            setup.members,
+            work(row),
+        )
+    };
+    let part = |rows: Vec<&'r Row<'a>>| {
+        let labels = Labels::of(rows.iter().map(|row| row.setup()));
+        let last = rows[rows.len() - 1];
+        Part {
+            title: [
+                labels::place(last.setup(), engines, targets),
+                labels::workload(&work(last)),
+                labels.shared.clone(),
+            ]
+            .concat(),
+            labels,
+            rows,
+        }
+    };
+    grouped(rows.iter().copied(), key).into_iter().map(part).collect()
+}
+
+/// Numbers the drivers, so that a narrow column can name them.
+#[derive(Default)]
+struct Drivers<'a>(Vec<&'a str>, HashMap<&'a str, usize>);
+
+impl<'a> Drivers<'a> {
+    fn cell(&mut self, row: &Row<'a>) -> Cell {
+        let number = row.driver().map(|driver| {
+            *self.1.entry(driver).or_insert_with(|| {
+                self.0.push(driver);
+                self.0.len()
+            })
+        });
+        Cell::maybe(number).tone(Tone::Quiet)
+    }
+}
+
+const WHO: [(&str, Kind); 4] =
+    [("cipher", Kind::Prose), ("key", Kind::Number), ("strength", Kind::Number), ("security", Kind::Word)];
+
+fn who(row: &Row, labels: &Labels) -> Vec<Cell> {
+    vec![
+        Cell::new(labels.cipher(row.setup())),
+        Cell::maybe(row.setup().key_bits),
+        Cell::maybe(row.strength),
+        Cell::maybe(row.security()).tone(row.security()),
+    ]
+}
+
+fn speed(row: &Row) -> Vec<Cell> {
+    vec![
+        Cell::maybe(labels::speed(row)).value(row.speed()),
+        Cell::maybe(labels::interval(row)).tone(Tone::Quiet),
+        Cell::maybe(labels::factor(row)),
+    ]
+}
+
+fn figure(value: Option<f64>, digits: i32) -> Cell {
+    Cell::maybe(value.map(|value| significant(value, digits))).value(value)
+}
+
+/// The lines of a part in order, cut at each strength if they are ranked by it.
+fn ordered<'r, 'a>(
+    mut lines: Vec<Vec<&'r Row<'a>>>,
+    sort: Option<Sort>,
+) -> Vec<(Option<String>, Vec<Vec<&'r Row<'a>>>)> {
+    let ciphers = grouped(&lines, |line| (&line[0].setup().cipher, line[0].setup().key_bits)).len();
+    let Some(sort) = sort.or((ciphers > LONG).then_some(Sort::Strength)) else { return vec![(None, lines)] };
+    let rank = |line: &[&Row]| stats::geometric_mean(line.iter().filter_map(|row| row.speed())).unwrap_or(0.0);
+    lines.sort_by(|one, other| sort.order((one[0], rank(one)), (other[0], rank(other))));
+    if sort != Sort::Strength {
+        return vec![(None, lines)];
+    }
+    let named = |lines: Vec<Vec<&'r Row<'a>>>| (lines[0][0].strength.map(|bits| format!("{bits}-bit strength")), lines);
+    grouped(lines, |line| line[0].strength).into_iter().map(named).collect()
+}
+
+/// Both directions on one line, each with its bar.
+fn speed_table<'a>(rows: &[&Row<'a>], sort: Option<Sort>, drivers: &mut Drivers<'a>) -> Table {
+    let directions = if rows[0].setup().in_memory() {
+        [Direction::Encrypt, Direction::Decrypt]
+    } else {
+        [Direction::Read, Direction::Write]
+    };
+    let side = |row: &Row| usize::from(row.direction.encrypts() != directions[0].encrypts());
+    let mut sections = Vec::new();
+    for part in parts(rows, |row| labels::undirected(row.workload())) {
+        let most = [0, 1]
+            .map(|at| part.rows.iter().filter(|row| side(row) == at).filter_map(|row| row.speed()).fold(0.0, f64::max));
+        // The same work under two names, such as read and rw with 100% reads, gets a line each.
+        let lines =
+            grouped(part.rows.iter().copied(), |row| (row.setup(), row.workload().rw.is_some_and(|rw| rw.is_mixed())));
+        for (strength, lines) in ordered(lines, sort) {
+            let mut cells = |line: &Vec<&Row<'a>>| {
+                let mut cells = who(line[0], &part.labels);
+                for (at, most) in most.iter().enumerate() {
+                    let row = line.iter().find(|row| side(row) == at);
+                    cells.extend(row.map_or_else(|| vec![Cell::new(""); 3], |row| speed(row)));
+                    cells.push(
+                        Cell::new("").value(row.and_then(|row| Some(row.speed()? / most))).tone(line[0].security()),
+                    );
+                }
+                cells.push(drivers.cell(line[0]));
+                cells
+            };
+            let title = labels::sentence(part.title.iter().cloned().chain(strength).collect());
+            sections.push(Section {
+                title: Some(format!("{title} (MiB/s)").trim().into()),
+                rows: lines.iter().map(&mut cells).collect(),
+            });
+        }
+    }
+    let figures = directions.iter().flat_map(|direction| {
+        [(direction.word(), Kind::Number), ("", Kind::Number), ("×", Kind::Number), ("", Kind::Bar)]
+    });
+    Table::in_sections(&WHO.into_iter().chain(figures).chain([("by", Kind::Number)]).collect::<Vec<_>>(), sections)
+}
+
+/// One direction a section, with the figures of `view` beside the speed.
+fn detail_table<'a>(rows: &[&Row<'a>], view: View, sort: Option<Sort>, drivers: &mut Drivers<'a>) -> Table {
+    let titles = match view {
+        View::Latency => ["IOPS", "p50 µs", "p99 µs"],
+        View::Scaling => ["threads", "speed-up", "per core"],
+        View::Cost | View::Speed => ["seconds", "CPU %", "load"],
+    };
+    let work =
+        |row: &Row| Workload { threads: row.workload().threads.filter(|_| view != View::Scaling), ..*row.workload() };
+    let mut sections = Vec::new();
+    for part in parts(rows, work) {
+        let alone: HashMap<_, &Row> = part
+            .rows
+            .iter()
+            .filter(|row| row.workload().threads == Some(1))
+            .map(|row| ((row.setup(), row.direction), *row))
+            .collect();
+        let details = |row: &Row| match (view, &row.figures) {
+            (View::Scaling, _) => {
+                let (threads, gain) = (
+                    row.workload().threads,
+                    alone.get(&(row.setup(), row.direction)).and_then(|one| ratio(&[(row, one)])),
+                );
+                let efficiency = gain
+                    .zip(threads)
+                    .map(|(gain, threads)| format!("{:.0}%", 100.0 * gain.median / f64::from(threads)));
+                vec![
+                    Cell::maybe(threads),
+                    Cell::maybe(gain.map(|gain| format!("{:.2}", gain.median))),
+                    Cell::maybe(efficiency),
+                ]
+            }
+            (View::Latency, Some(figures)) => {
+                vec![figure(figures.iops, 3), figure(figures.p50_us, 2), figure(figures.p99_us, 2)]
+            }
+            (_, figures) => figures
+                .iter()
+                .flat_map(|figures| {
+                    [figure(figures.seconds, 2), figure(figures.cpu_percent, 2), figure(figures.load, 2)]
+                })
+                .collect(),
+        };
+        for rows in grouped(part.rows.iter().copied(), |row| row.direction) {
+            let direction = rows[0].direction.to_string();
+            for (strength, lines) in ordered(rows.into_iter().map(|row| vec![row]).collect(), sort) {
+                let cells = lines.iter().map(|line| {
+                    [who(line[0], &part.labels), speed(line[0]), details(line[0]), vec![drivers.cell(line[0])]].concat()
+                });
+                let title = [direction.clone()].into_iter().chain(part.title.iter().cloned()).chain(strength).collect();
+                sections.push(Section { title: Some(labels::sentence(title)), rows: cells.collect() });
+            }
+        }
+    }
+    let figures = ["MiB/s", "", "×"].into_iter().chain(titles).chain(["by"]).map(|title| (title, Kind::Number));
+    Table::in_sections(&WHO.into_iter().chain(figures).collect::<Vec<_>>(), sections)
+}
+
+/// What the marks in these rows mean.
+pub fn legend(rows: &[&Row]) -> Option<Block> {
+    let any = |test: fn(&Row) -> bool, text: &'static str| rows.iter().any(|row| test(row)).then_some(text);
+    let marks = [
+        any(|row| labels::spread(row).is_some(), "± 95% interval"),
+        any(|row| row.factor.is_some(), "× speed over the baseline's"),
+        any(
+            |row| labels::factor(row).is_some_and(|factor| factor.starts_with('~')),
+            "~ not told apart from the baseline",
+        ),
+        any(|row| row.is_lower_bound(), "≥ portable code, so a lower bound"),
+        any(|row| row.unconfirmed, "? unconfirmed: no device counter showed that the bytes moved"),
+        any(
+            |row| row.setup().cipher == crate::cipher::OLD_DEFAULT.0 && row.setup().key_bits == Some(256),
+            "(old) the default before cryptsetup 1.6",
+        ),
+    ];
+    let marks: Vec<&str> = marks.into_iter().flatten().collect();
+    (!marks.is_empty()).then(|| Block::Note(marks.join("; ") + "."))
+}
+
+/// The tables of the rows that have figures.
+pub fn measured<'a>(rows: &[&Row<'a>], view: View, sort: Option<Sort>) -> Vec<Block> {
+    let mut drivers = Drivers::default();
+    let table = |rows: Vec<&Row<'a>>, drivers: &mut Drivers<'a>| {
+        Block::Table(if view == View::Speed {
+            speed_table(&rows, sort, drivers)
+        } else {
+            detail_table(&rows, view, sort, drivers)
+        })
+    };
+    let mut blocks: Vec<Block> = grouped(rows.iter().copied(), |row| row.setup().in_memory())
+        .into_iter()
+        .map(|rows| table(rows, &mut drivers))
+        .collect();
+    blocks.extend(legend(rows));
+    let named: Vec<String> = drivers.0.iter().zip(1..).map(|(driver, number)| format!("{number}={driver}")).collect();
+    blocks.extend((!named.is_empty()).then(|| Block::Note(format!("by: {}.", named.join(", ")))));
+    blocks
+}
+
+/// The rows that have a reason: those without figures, and those in doubt.
+pub fn reasons(rows: &[&Row]) -> Option<Block> {
+    let labels = Labels::of(rows.iter().map(|row| row.setup()));
+    let line = |same: Vec<&&Row>| {
+        let (row, status) = (same[0], same[0].status);
+        let word = if status == Status::Ok { "in doubt" } else { status.word() };
+        let tone = if status == Status::Failed { Tone::Bad } else { Tone::Doubtful };
+        vec![
+            Cell::new(labels.cipher(row.setup())),
+            Cell::maybe(row.setup().key_bits),
+            Cell::new(word).tone(tone),
+            Cell::maybe(row.reason),
+        ]
+    };
+    let lines: Vec<_> = grouped(rows.iter().filter(|row| row.reason.is_some()), |row| (row.setup(), row.reason))
+        .into_iter()
+        .map(line)
+        .collect();
+    let columns = [("cipher", Kind::Prose), ("key", Kind::Number), ("status", Kind::Word), ("reason", Kind::Prose)];
+    (!lines.is_empty()).then(|| Block::Table(Table::new(&columns, lines)))
+}
+
+/// Every row and figure in one list, for a page that can sort it.
+pub fn full(rows: &[&Row]) -> Block {
+    let labels = Labels::of(rows.iter().map(|row| row.setup()));
+    let places = grouped(rows, |row| labels::place(row.setup(), true, true)).len() > 1;
+    let line = |row: &&Row| {
+        let work = [
+            if places { labels::place(row.setup(), true, true) } else { Vec::new() },
+            labels::workload(row.workload()),
+        ]
+        .concat();
+        let figures = row.figures.clone().unwrap_or_default();
+        let latency = [figure(figures.p50_us, 2), figure(figures.p99_us, 2), figure(figures.cpu_percent, 2)];
+        let rest =
+            [Cell::maybe(row.driver()), Cell::maybe(row.reason.map(|reason| format!("{}: {reason}", row.status)))];
+        let mut cells = [
+            who(row, &labels),
+            vec![Cell::new(work.join(", ")), Cell::new(row.direction)],
+            speed(row),
+            latency.to_vec(),
+            rest.to_vec(),
+        ]
+        .concat();
+        cells[8].value = figures.factor;
+        cells
+    };
+    let figures = ["MiB/s", "±", "factor", "p50 µs", "p99 µs", "CPU %"].map(|title| (title, Kind::Number));
+    let columns = [
+        &WHO[..],
+        &[("work", Kind::Word), ("direction", Kind::Word)],
+        &figures,
+        &[("driver", Kind::Word), ("status", Kind::Prose)],
+    ]
+    .concat();
+    Block::Table(Table::new(&columns, rows.iter().map(line).collect()))
+}
+
+pub fn kdfs<'a>(kdfs: impl Iterator<Item = &'a Kdf>) -> Option<Block> {
+    let line = |kdf: &Kdf| {
+        let (iterations, memory) = (
+            kdf.iterations.map_or("N/A".into(), |count| count.to_string()),
+            kdf.memory_kib.map(|kib| Bytes(kib.saturating_mul(1024))),
+        );
+        vec![
+            Cell::new(&kdf.name),
+            Cell::new(iterations),
+            Cell::maybe(kdf.milliseconds),
+            Cell::maybe(memory),
+            Cell::maybe(kdf.threads),
+            Cell::new(&kdf.source),
+        ]
+    };
+    let lines: Vec<_> = kdfs.map(line).collect();
+    let figures = ["iterations", "in ms", "memory", "threads"].map(|title| (title, Kind::Number));
+    let columns = [&[("key derivation", Kind::Word)], &figures[..], &[("by", Kind::Word)]].concat();
+    (!lines.is_empty()).then(|| Block::Table(Table::new(&columns, lines)))
+}

@@ -1,0 +1,112 @@
+//! Plain text within 100 columns, coloured only on a terminal that wants it.
+
+use super::document::{Block, Cell, Kind, Table, Tone, bar};
+use crate::text::printable;
+use crate::ui::{WIDTH, wrap};
+use console::{Style, style};
+use textwrap::core::display_width;
+
+const BAR: std::ops::RangeInclusive<usize> = 3..=16;
+const LEAST_PROSE: usize = 30;
+
+fn paint(tone: Tone) -> Style {
+    match tone {
+        Tone::Plain => Style::new(),
+        Tone::Good => Style::new().cyan(),
+        Tone::Doubtful => Style::new().yellow(),
+        Tone::Bad => Style::new().red(),
+        Tone::Quiet => Style::new().dim(),
+    }
+}
+
+pub fn render(blocks: &[Block]) -> String {
+    let mut output = String::new();
+    let mut previous: Option<&Block> = None;
+    for block in blocks {
+        let text = match block {
+            Block::Heading(text) => style(wrap(text, WIDTH, "")).bold().to_string(),
+            Block::Text(text) => wrap(text, WIDTH, ""),
+            Block::Note(text) => style(wrap(text, WIDTH, "  ")).dim().to_string(),
+            // A command stays on one line, so that it can be copied.
+            Block::Command(text) => format!("  {}", style(printable(text)).bold()),
+            Block::Table(table) => self::table(table),
+            Block::Charts(_) => continue,
+        };
+        let joined = matches!(
+            (previous, block),
+            (None | Some(Block::Heading(_)), _)
+                | (Some(Block::Text(_) | Block::Note(_) | Block::Command(_)), Block::Note(_) | Block::Command(_))
+        );
+        output += if joined { "" } else { "\n" };
+        output += &text;
+        output.push('\n');
+        previous = Some(block);
+    }
+    output
+}
+
+/// Each column's width, and the gap between them. What has to give way is the gaps, then bars, then prose.
+fn widths(table: &Table) -> (Vec<usize>, usize) {
+    let rows = || table.sections.iter().flat_map(|section| &section.rows);
+    let natural = |(at, (title, kind)): (usize, &(String, Kind))| match kind {
+        Kind::Bar => *BAR.start(),
+        _ => rows()
+            .map(|row| display_width(&printable(&row[at].text)))
+            .chain([display_width(title)])
+            .max()
+            .unwrap_or(0)
+            .min(WIDTH),
+    };
+    let mut widths: Vec<usize> = table.columns.iter().enumerate().map(natural).collect();
+    let total = |widths: &[usize], gap: usize| widths.iter().sum::<usize>() + gap * widths.len().saturating_sub(1);
+    let bars: Vec<usize> = (0..widths.len()).filter(|at| table.columns[*at].1 == Kind::Bar).collect();
+    let gap = if widths.len() <= 5 || total(&widths, 2) + 3 * bars.len() <= WIDTH { 2 } else { 1 };
+    let spare = WIDTH.saturating_sub(total(&widths, gap));
+    bars.iter().for_each(|at| widths[*at] = (BAR.start() + spare / bars.len()).min(*BAR.end()));
+    while total(&widths, gap) > WIDTH {
+        let can_give = |at: &usize| table.columns[*at].1 == Kind::Prose && widths[*at] > LEAST_PROSE;
+        let widest = (0..widths.len())
+            .filter(can_give)
+            .max_by_key(|at| widths[*at])
+            .or((0..widths.len()).max_by_key(|at| widths[*at]));
+        let Some(at) = widest.filter(|at| widths[*at] > 1) else { break };
+        widths[at] -= 1;
+    }
+    (widths, gap)
+}
+
+fn table(table: &Table) -> String {
+    let (widths, gap) = widths(table);
+    let line = |cells: &[Cell], lines: &mut Vec<String>| {
+        let parts = |((cell, (_, kind)), width): ((&Cell, &(String, Kind)), &usize)| match (kind, printable(&cell.text))
+        {
+            (Kind::Bar, _) => vec![cell.value.map(|share| bar(share, *width)).unwrap_or_default()],
+            (_, text) if display_width(&text) <= *width => vec![text.into_owned()],
+            (_, text) => wrap(&text, *width, "").lines().map(String::from).collect(),
+        };
+        let columns: Vec<Vec<String>> = cells.iter().zip(&table.columns).zip(&widths).map(parts).collect();
+        for row in 0..columns.iter().map(Vec::len).max().unwrap_or(0) {
+            let mut text = String::new();
+            for (at, parts) in columns.iter().enumerate() {
+                let part = parts.get(row).map_or("", String::as_str);
+                let pad = " ".repeat(widths[at].saturating_sub(display_width(part)));
+                let shown =
+                    if part.is_empty() { String::new() } else { paint(cells[at].tone).apply_to(part).to_string() };
+                let (left, right) = if table.columns[at].1 == Kind::Number { (&pad, &shown) } else { (&shown, &pad) };
+                text.extend([left, right, &"  "[..gap]]);
+            }
+            lines.push(text.trim_end().into());
+        }
+    };
+    let header: Vec<Cell> = table.columns.iter().map(|(title, _)| Cell::new(title).tone(Tone::Quiet)).collect();
+    let mut lines = Vec::new();
+    for (number, section) in table.sections.iter().enumerate() {
+        lines.extend((number > 0).then(String::new));
+        lines.extend(section.title.as_ref().map(|title| style(wrap(title, WIDTH, "  ")).bold().to_string()));
+        if table.has_header() {
+            line(&header, &mut lines);
+        }
+        section.rows.iter().for_each(|row| line(row, &mut lines));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,69 @@
+//! A filesystem on top of the stack, measured through one file.
+
+use super::{Node, Stack, fill, run_patiently, tag};
+use crate::error::{Context, Result};
+use crate::host::tool::{self, command};
+use crate::load::{Surface, set_direct};
+use crate::plan::Filesystem;
+use crate::units::{Bytes, MIB};
+use std::fs::{self, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+/// No discards, which would undo the filling, and no initialising in the background.
+pub fn commands(kind: Filesystem, device: &Node, folder: &Path) -> [Vec<String>; 2] {
+    let mut make = match kind {
+        Filesystem::Ext4 => command![
+            "mkfs.ext4",
+            "-q",
+            "-F",
+            "-b",
+            4096,
+            "-N",
+            256,
+            "-E",
+            "nodiscard,lazy_itable_init=0,lazy_journal_init=1"
+        ],
+        Filesystem::Xfs | Filesystem::Btrfs => command![format!("mkfs.{kind}"), "-q", "-f", "-K"],
+    };
+    make.push(device.path.display().to_string());
+    [make, command!["mount", "-t", kind, "-o", "noatime", device.path.display(), folder.display()]]
+}
+
+/// An empty folder of our own to mount on.
+pub fn mount_point(stack: &mut Stack) -> Result<PathBuf> {
+    let folder = std::env::temp_dir().join(tag::name("mount"));
+    fs::DirBuilder::new().mode(0o700).create(&folder).or_failed("cannot make a folder to mount on")?;
+    let made = folder.clone();
+    stack.push(move || remove_mount_point(&made));
+    Ok(folder)
+}
+
+/// Removes empty folders only, so nothing that is still mounted can be lost.
+pub fn remove_mount_point(folder: &Path) -> Result<()> {
+    let _ = fs::remove_dir(folder.join(super::zfs::FOLDER));
+    match fs::remove_dir(folder) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        other => other.or_failed(format!("cannot remove {}", folder.display())),
+    }
+}
+
+/// Fills a file in `folder`. It takes a quarter of `room`: copy-on-write needs the rest.
+pub fn file_in(folder: &Path, room: Bytes, may_be_direct: bool) -> Result<Surface> {
+    let file = File::create_new(folder.join("data")).or_failed("cannot make the file to measure")?;
+    let direct = may_be_direct && set_direct(&file, true);
+    let span = Bytes(room.0 / 4).round_down(MIB);
+    fill::all_noise(&file, span)?;
+    Ok(Surface { file, start: 0, span, direct })
+}
+
+pub fn create(kind: Filesystem, device: &Node, stack: &mut Stack) -> Result<Surface> {
+    let folder = mount_point(stack)?;
+    for command in commands(kind, device, &folder) {
+        crate::interrupt::check()?;
+        tool::run(&command)?;
+    }
+    let unmount = command!["umount", folder.display()];
+    stack.push(move || run_patiently(&unmount));
+    file_in(&folder, device.size, true)
+}

@@ -1,0 +1,52 @@
+//! Scratch files. They have no name, so they are gone however the process ends.
+
+use crate::error::{Context, Error, Result};
+use crate::host;
+use crate::units::Bytes;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+/// The folder asked for, or else the first usual one that can be written in.
+pub fn folder(asked: Option<&Path>) -> Result<PathBuf> {
+    let writable = |folder: &Path| folder.is_dir() && rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok();
+    match asked {
+        Some(folder) if writable(folder) => Ok(folder.into()),
+        Some(folder) if folder.is_dir() => Err(Error::refused(format!("cannot write in {}", folder.display()))
+            .help("choose a folder of your own on that disk")),
+        Some(folder) => {
+            Err(Error::usage(format!("{} is not a folder", folder.display())).help("for a device, use --device"))
+        }
+        None => {
+            // Folders such as /proc let root in, and hold no files.
+            let usual = [".", "/var/tmp"]
+                .into_iter()
+                .map(PathBuf::from)
+                .find(|folder| writable(folder) && tempfile::tempfile_in(folder).is_ok());
+            usual.ok_or_else(|| {
+                Error::refused("cannot write in the current folder or /var/tmp").help("name a folder with --dir")
+            })
+        }
+    }
+}
+
+/// What scratch space may take in `folder`, or in memory: enough is left for everyone else.
+pub fn room(folder: Option<&Path>, in_memory: bool) -> Option<Bytes> {
+    // ramfs reports no blocks at all, and is limited by memory alone.
+    let space = folder.and_then(|folder| rustix::fs::statvfs(folder).ok()).filter(|space| space.f_blocks > 0);
+    let free =
+        space.map(|space| space.f_bavail.saturating_mul(space.f_frsize)).map(|free| free - (free / 10).min(1 << 30));
+    let memory = host::spare_memory().filter(|_| in_memory).map(|spare| spare.0 / 2);
+    free.into_iter().chain(memory).min().map(Bytes)
+}
+
+/// A file in `folder`, or in memory.
+pub fn create(folder: Option<&Path>) -> Result<File> {
+    match folder {
+        Some(folder) => {
+            tempfile::tempfile_in(folder).or_refused(format!("cannot make a scratch file in {}", folder.display()))
+        }
+        None => rustix::fs::memfd_create("cryptmark", rustix::fs::MemfdFlags::CLOEXEC)
+            .map(File::from)
+            .or_failed("cannot make a RAM disk"),
+    }
+}
