@@ -6,6 +6,7 @@ mod chain;
 mod gcrypt;
 mod hctr2;
 mod iv;
+mod nh;
 mod openssl;
 mod portable;
 #[cfg(test)]
@@ -119,10 +120,7 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
     }
     let block = |cipher: &str, key: &[u8]| block(library, cipher, key);
     match mode {
-        "adiantum" => {
-            let simd = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"));
-            Some((adiantum::mode(cipher, key, block)?, format!("rustcrypto+{name}"), !simd))
-        }
+        "adiantum" => Some((adiantum::mode(cipher, key, block)?, format!("rustcrypto+{name}"), !nh::has_simd())),
         // The kernel has XCTR and POLYVAL in wider instructions than this composition reaches.
         "hctr2" => Some((hctr2::mode(block(cipher, key)?)?, format!("{name}+rustcrypto"), true)),
         _ => {
