@@ -2,10 +2,10 @@
 
 use crate::error::{Context, Error, Result};
 use crate::text::printable;
-use console::style;
+use console::Style;
 use indicatif::ProgressBar;
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::sync::Mutex;
 
 pub const WIDTH: usize = 100;
@@ -20,9 +20,12 @@ pub fn set_bar(bar: Option<ProgressBar>) {
 }
 
 /// Wraps at spaces only, so that a cipher's name or an option stays whole.
+fn options(width: usize, indent: &str) -> textwrap::Options<'_> {
+    textwrap::Options::new(width).subsequent_indent(indent).word_splitter(textwrap::WordSplitter::NoHyphenation)
+}
+
 pub fn wrap(text: &str, width: usize, indent: &str) -> String {
-    let options = textwrap::Options::new(width).subsequent_indent(indent);
-    textwrap::fill(&printable(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+    textwrap::fill(&printable(text), options(width, indent))
 }
 
 fn to_stderr(line: &str) {
@@ -34,24 +37,29 @@ fn to_stderr(line: &str) {
     }
 }
 
-fn labelled(label: console::StyledObject<&str>, text: &str) {
-    let plain = console::strip_ansi_codes(&label.to_string()).into_owned();
-    let whole = wrap(&format!("{plain} {text}"), WIDTH, "  ");
-    to_stderr(&format!("{}{}", label.bold().for_stderr(), &whole[plain.len()..]));
+/// On a terminal a message is wrapped; in a log it stays one line, to be searched for.
+fn message(text: &str) -> String {
+    if io::stderr().is_terminal() { wrap(text, WIDTH, "  ") } else { printable(text).into_owned() }
 }
 
+fn labelled(label: &str, colour: Style, text: &str) {
+    let whole = message(&format!("{label} {text}"));
+    to_stderr(&format!("{}{}", colour.bold().for_stderr().apply_to(label), &whole[label.len()..]));
+}
+
+/// Tells of progress, a line at a time.
 pub fn say(text: impl Display) {
-    to_stderr(&wrap(&text.to_string(), WIDTH, "  "));
+    to_stderr(&textwrap::fill(&printable(&text.to_string()), options(WIDTH, "  ").break_words(false)));
 }
 
 pub fn warn(text: impl Display) {
-    labelled(style("warning:").yellow(), &text.to_string());
+    labelled("warning:", Style::new().yellow(), &text.to_string());
 }
 
 pub fn complain(error: &Error) {
-    labelled(style("error:").red(), &error.cause);
+    labelled("error:", Style::new().red(), &error.cause);
     if let Some(help) = &error.help {
-        labelled(style("help:").cyan(), help);
+        labelled("help:", Style::new().cyan(), help);
     }
 }
 

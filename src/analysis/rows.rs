@@ -131,7 +131,7 @@ impl<'a> Results<'a> {
                 proof: proofs.get(&index).copied(),
                 unconfirmed: false,
                 strength,
-                rating: rating.clone(),
+                rating: rating.clone().filter(|_| status != Status::Impossible),
             };
             for row in &imported[index] {
                 let figures =

@@ -16,6 +16,7 @@ pub struct Drivers {
     modules: OnceCell<Modules>,
     /// Families whose accelerators have been looked for.
     warmed: HashSet<String>,
+    loaded: Vec<String>,
     refusals: HashMap<(Engine, Keyed), Option<String>>,
     /// What was behind each algorithm name when it was first built.
     named: HashMap<(Engine, String), Proof>,
@@ -39,6 +40,12 @@ pub fn pinned(spec: &Spec, driver: Option<&str>) -> Spec {
 impl Drivers {
     fn modules(&self) -> &Modules {
         self.modules.get_or_init(Modules::read)
+    }
+
+    pub fn note(&self) -> Option<String> {
+        let modules = crate::text::list(&self.loaded, "and");
+        (!self.loaded.is_empty())
+            .then(|| format!("These accelerating modules were not loaded, and were loaded for the run: {modules}."))
     }
 
     /// A guess from names alone, for a dry run.
@@ -96,12 +103,9 @@ impl Rig {
         if !self.drivers.warmed.insert(spec.family()) {
             return;
         }
-        for module in self.drivers.modules().idle_accelerators(spec) {
-            // A module for instructions that this CPU lacks refuses to load.
-            if is_root() && load_module(&module) {
-                self.note(format!("The accelerating module {module} was not loaded, and is now."));
-            }
-        }
+        // A module for instructions that this CPU lacks refuses to load.
+        let idle = self.drivers.modules().idle_accelerators(spec);
+        self.drivers.loaded.extend(idle.into_iter().filter(|module| load_module(module)));
     }
 
     fn refusal(&mut self, engine: Engine, keyed: &Keyed) -> Result<Option<String>> {

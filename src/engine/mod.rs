@@ -217,6 +217,10 @@ impl Rig {
         }
     }
 
+    pub fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notes).into_iter().chain(self.drivers.note()).collect()
+    }
+
     /// Removes everything. An error in one part does not keep the others.
     pub fn close(&mut self) -> Result<()> {
         let probe = self.dm.close();

@@ -48,14 +48,12 @@ pub fn of_cipher(keyed: &Keyed, cipher: &mut Transform, reference: Option<Transf
 /// Proves the layer `upper`, whose data starts at `offset` on `lower`.
 pub fn of_layer(keyed: &Keyed, upper: &Node, lower: &Node, offset: Bytes, reference: Option<Transform>) -> Result<()> {
     let (at, length) = (Bytes(upper.size.0 / 2).round_down(PROOF.0).0, PROOF.0 as usize);
-    let (plaintext, mut before, mut after) = (Buffer::noise(length)?, Buffer::new(length)?, Buffer::new(length)?);
+    let (plaintext, mut after) = (Buffer::noise(length)?, Buffer::new(length)?);
     let (upper, lower) = (upper.open(true)?, lower.open(false)?);
-    lower.read_exact_at(&mut before, offset.0 + at).or_failed("I/O error while reading")?;
+
     upper.write_all_at(&plaintext, at).or_failed("I/O error while writing")?;
     lower.read_exact_at(&mut after, offset.0 + at).or_failed("I/O error while reading")?;
-    if *before == *after {
-        return Err(Error::failed("what was written did not reach the layer below"));
-    }
+
     check(keyed, reference, at / SECTOR, &plaintext, &after)?;
     upper.read_exact_at(&mut after, at).or_failed("I/O error while reading")?;
     if *after == *plaintext { Ok(()) } else { Err(corrupts()) }

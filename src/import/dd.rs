@@ -9,7 +9,7 @@ pub fn read(text: &str, reading: &mut Reading) {
     // Words differ by language, but the order does not: bytes, sizes in brackets, seconds, speed.
     let summary = regex!(
         r"(?ix) (?-u:\b) (?<bytes>[0-9]{1,19}) \s* (?:
-            bytes \s+ transferred \s+ in \s+ (?<bsd>[0-9]+[.,][0-9]+) \s+ secs \s+ \( [0-9]+ \s+ bytes/sec \)
+            bytes \s+ transferred \s+ in \s+ (?<bsd>[0-9]+[.,][0-9]+) \s+ secs \s+ \( (?<exact>[0-9]{1,19}) \s+ bytes/sec \)
           | \p{L}+ \s* (?: [(（] [^()（）]+ [)）] )? [\p{L}\p{M}\s,，、;]*? (?<seconds>[0-9]+(?:[.,][0-9]+)?(?:e-[0-9]+)?)
             \s* \p{L}+ \.? \s* [,，、;] \s* (?<speed>[0-9]+(?:[.,][0-9]+)?) \s* (?<unit>\p{L}+) / \p{L}+ )"
     );
@@ -48,8 +48,8 @@ pub fn read(text: &str, reading: &mut Reading) {
             doubt = doubt.or((!agrees(1000.0) && !agrees(1024.0))
                 .then(|| "its bytes and seconds do not give the speed that it prints".into()));
         }
-        let found =
-            Found::new(range.start, Setup::new(Engine::Dd, UNKNOWN), workload, direction, Some(bytes / seconds));
+        let speed = summary.name("exact").map_or(Some(bytes / seconds), |exact| decimal(exact.as_str()));
+        let found = Found::new(range.start, Setup::new(Engine::Dd, UNKNOWN), workload, direction, speed);
         reading.rows.push(Found { doubt, ..found.with(|figures| figures.seconds = Some(seconds)) });
         if reading.is_full() {
             return;

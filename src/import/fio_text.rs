@@ -27,7 +27,7 @@ pub fn read(text: &str, reading: &mut Reading) {
     let token = regex!(
         r"(?imx) (?<command> (?-u:\b) fio [\ \t]+ -.* )
         | ^[\ \t]* (?<defined>\S+): \s+ \(g=(?<in>[0-9]{1,9})\): \s+ rw=(?<rw>[a-z]+), \s+ bs=(?:\(R\)\s*)? (?<bs>[0-9.]+[a-z]*)-(?<most>[0-9.]+[a-z]*)
-            [^=]* (?: ioengine=\S+ \s+ iodepth=(?<depth>[0-9]+) )?
+            (?: [^=]* ioengine=\S+ \s+ iodepth=(?<depth>[0-9]+) )?
         | ^[\ \t]* (?<job>\S+): \s+ \(groupid=(?<group>[0-9]{1,9}), \s+ jobs=(?<jobs>[0-9]{1,9})\) (?: : \s+ err=\s*(?<error>[0-9]{1,9}) )?
         | Run \s+ status \s+ group \s+ (?<totals>[0-9]{1,9})
         | (?-u:\b) (?<direction>read|write) \s*: \s+ (?<figures> (?: (?:iops|bw|io|aggrb) \s*=\s* [0-9.,]+[a-z/]* ,? \s* )+ .* )

@@ -44,6 +44,7 @@ fn writes_stop_at_the_cap_and_stay_in_the_span() {
         assert_eq!((reads.bytes, writes.bytes, writes.operations()), (0, 2 * MIB, 512));
         assert_eq!(writes.latency().iter().map(|(_, count)| count).sum::<u64>(), 512);
 
+        set_direct(&surface.file, false);
         let mut all = vec![0; 4 * MIB as usize];
         surface.file.read_exact_at(&mut all, 0).unwrap();
         let written: Vec<usize> =

@@ -230,7 +230,7 @@ impl Session {
             Ok(()) if self.out_of_time && !self.behind().is_empty() => Ending::Budget,
             Ok(()) => Ending::Complete,
         };
-        let notes = std::mem::take(&mut self.rig.notes).into_iter().try_for_each(|note| self.recorder.note(note));
+        let notes = self.rig.take_notes().into_iter().try_for_each(|note| self.recorder.note(note));
         let written = notes.and_then(|()| self.push(Entry::End(ending)));
         let removed = self.rig.close();
         self.recorder.sync();

@@ -14,11 +14,11 @@ pub(super) fn sheet(lines: &[Line]) -> Sheet {
     Sheet::new(&["topic", "advice", "evidence", "confidence", "command"], rows)
 }
 
-/// The brief lines as paragraphs, each ending at a command.
+/// The brief lines as lists, each ending at a command.
 pub(super) fn brief(lines: &[Line]) -> Vec<Block> {
     let brief: Vec<&Line> = lines.iter().filter(|line| line.brief).collect();
     let paragraph = |lines: &[&Line]| {
-        let text = Block::Text(lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join(" "));
+        let text = Block::List(lines.iter().map(|line| line.text.clone()).collect());
         [text]
             .into_iter()
             .chain(lines.iter().flat_map(|line| &line.commands).cloned().map(Block::Command))

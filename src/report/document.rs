@@ -7,6 +7,8 @@ use std::fmt::Display;
 pub enum Block {
     Heading(String),
     Text(String),
+    /// Sentences that belong together, each on a line of its own.
+    List(Vec<String>),
     /// Small print.
     Note(String),
     Command(String),

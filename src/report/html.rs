@@ -66,6 +66,7 @@ pub fn render(title: &str, blocks: &[Block]) -> Result<String> {
                     @match block {
                         Block::Heading(text) => h2 { (printable(text)) },
                         Block::Text(text) => p { (printable(text)) },
+                        Block::List(lines) => ul { @for line in lines { li { (printable(line)) } } },
                         Block::Note(text) => p.quiet.small { (printable(text)) },
                         Block::Command(text) => pre { code { (printable(text)) } },
                         Block::Table(content) => (table(content)),

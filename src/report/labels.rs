@@ -13,7 +13,7 @@ const AXES: [Axis; 10] = [
     |setup| setup.member.map(|number| format!("member {number}")),
     |setup| setup.sector_size.map(|size| format!("sector {size}")),
     |setup| setup.flags.as_ref().map(|flags| flags.to_string().replace('+', " ")),
-    |setup| setup.driver.as_ref().map(|_| "pinned".into()),
+    |setup| setup.driver.clone(),
     |setup| setup.integrity.map(|mode| mode.to_string()),
     |setup| setup.chunk.map(|chunk| format!("chunk {chunk}")),
     |setup| setup.stripe_cache.map(|pages| format!("cache {pages}")),

@@ -31,7 +31,11 @@ pub fn render(blocks: &[Block]) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) => Some(format!("### {}", escape(text))),
         Block::Text(text) | Block::Note(text) => Some(escape(text)),
-        Block::Command(text) => Some(format!("    {}", printable(text))),
+        Block::List(lines) => {
+            Some(lines.iter().map(|line| format!("- {}", escape(line))).collect::<Vec<_>>().join("\n"))
+        }
+        // A fence is closed only by a line of its own, and the text is one line that starts otherwise.
+        Block::Command(text) => Some(format!("```\n{}\n```", printable(text))),
         Block::Table(content) => Some(table(content)),
         Block::Charts(_) => None,
     };

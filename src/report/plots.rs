@@ -39,10 +39,9 @@ fn each<'r, 'a>(parts: &[Part<'r, 'a>], chart: impl Fn(&Part, Vec<&'r Row<'a>>) 
 }
 
 fn label(row: &Row, labels: &Labels) -> String {
-    let driver = row.setup().driver.as_ref().map(|driver| format!(" {driver}")).unwrap_or_default();
     // Colour is never the only sign of a rating.
     let rating = row.security().map(|security| format!(" ({security})")).unwrap_or_default();
-    format!("{}{driver}{rating}", labels.full(row.setup()))
+    format!("{}{rating}", labels.full(row.setup()))
 }
 
 fn speeds(part: &Part, mut rows: Vec<&Row>) -> Option<Chart> {

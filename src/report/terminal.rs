@@ -26,6 +26,7 @@ pub fn render(blocks: &[Block]) -> String {
         let text = match block {
             Block::Heading(text) => style(wrap(text, WIDTH, "")).bold().to_string(),
             Block::Text(text) => wrap(text, WIDTH, ""),
+            Block::List(lines) => lines.iter().map(|line| wrap(line, WIDTH, "  ")).collect::<Vec<_>>().join("\n"),
             Block::Note(text) => style(wrap(text, WIDTH, "  ")).dim().to_string(),
             // A command stays on one line, so that it can be copied.
             Block::Command(text) => format!("  {}", style(printable(text)).bold()),
@@ -35,7 +36,10 @@ pub fn render(blocks: &[Block]) -> String {
         let joined = matches!(
             (previous, block),
             (None | Some(Block::Heading(_)), _)
-                | (Some(Block::Text(_) | Block::Note(_) | Block::Command(_)), Block::Note(_) | Block::Command(_))
+                | (
+                    Some(Block::Text(_) | Block::List(_) | Block::Note(_) | Block::Command(_)),
+                    Block::Note(_) | Block::Command(_)
+                )
         );
         output += if joined { "" } else { "\n" };
         output += &text;

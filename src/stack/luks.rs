@@ -13,14 +13,12 @@ pub fn commands(name: &str, setup: &Setup, keyed: &Keyed, lower: &Node) -> [Vec<
     format.extend(setup.sector_size.map(|size| format!("--sector-size={size}")));
     format.extend(setup.offset.map(|offset| format!("--offset={}", offset.sectors())));
     // The key slot is not what is measured: make it cheap, and of a cipher that needs no AF_ALG.
-    format.extend(command![
-        "--pbkdf=pbkdf2",
-        "--pbkdf-force-iterations=1000",
-        "--keyslot-cipher=aes-xts-plain64",
-        "--keyslot-key-size=512"
-    ]);
-    format
-        .extend(setup.integrity.iter().flat_map(|mode| [format!("--integrity={mode}"), "--integrity-no-wipe".into()]));
+    // With --integrity cryptsetup picks that cipher by itself, and fails if it is told to.
+    format.extend(command!["--pbkdf=pbkdf2", "--pbkdf-force-iterations=1000"]);
+    format.extend(match setup.integrity {
+        Some(mode) => [format!("--integrity={mode}"), "--integrity-no-wipe".into()],
+        None => ["--keyslot-cipher=aes-xts-plain64".into(), "--keyslot-key-size=512".into()],
+    });
     format.push(lower.path.display().to_string());
     // With the key in the table and not in the keyring, the ciphertext can be checked.
     let mut open = command!["cryptsetup", "open", "--key-file=-", "--disable-keyring"];

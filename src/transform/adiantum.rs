@@ -30,7 +30,14 @@ pub fn mode(ciphers: &str, key: &[u8], block: impl Fn(&str, &[u8]) -> Option<Box
     stream(&key, &nonce, &mut derived);
     let units = derived.as_chunks().0;
     let (tweak_hash, message_hash) = (Polynomial::new(units[2]), Polynomial::new(units[3]));
-    Some(Box::new(Adiantum { stream, key, cipher: block(cipher, &derived[..32])?, tweak_hash, message_hash, nh_key: units[4..].to_vec() }))
+    Some(Box::new(Adiantum {
+        stream,
+        key,
+        cipher: block(cipher, &derived[..32])?,
+        tweak_hash,
+        message_hash,
+        nh_key: units[4..].to_vec(),
+    }))
 }
 
 impl Mode for Adiantum {

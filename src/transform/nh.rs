@@ -79,10 +79,14 @@ fn sums_avx2(key: &[Unit], units: &[Unit]) -> [u64; 4] {
     let mut sums = [_mm256_setzero_si256(); 2];
     for (unit, keys) in units.iter().zip(key.windows(4)) {
         // SAFETY: a unit is 16 bytes and the window 64, and neither load needs alignment.
-        let (unit, keys) = unsafe { (_mm_loadu_si128(unit.as_ptr().cast()), keys.as_ptr().cast::<[__m256i; 2]>().read_unaligned()) };
+        let (unit, keys) =
+            unsafe { (_mm_loadu_si128(unit.as_ptr().cast()), keys.as_ptr().cast::<[__m256i; 2]>().read_unaligned()) };
         for (sum, key) in sums.iter_mut().zip(keys) {
             let keyed = _mm256_add_epi32(_mm256_broadcastsi128_si256(unit), key);
-            *sum = _mm256_add_epi64(*sum, _mm256_mul_epu32(_mm256_shuffle_epi32::<0x10>(keyed), _mm256_shuffle_epi32::<0x32>(keyed)));
+            *sum = _mm256_add_epi64(
+                *sum,
+                _mm256_mul_epu32(_mm256_shuffle_epi32::<0x10>(keyed), _mm256_shuffle_epi32::<0x32>(keyed)),
+            );
         }
     }
     // SAFETY: both types are 64 bytes that may hold anything.

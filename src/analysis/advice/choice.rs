@@ -152,8 +152,8 @@ pub fn choose<'r, 'a>(results: &Results, groups: &[Group<'r, 'a>], wishes: &Wish
                 }
                 () if rival.is_none() => "it is sound, and no other sound cipher was measured".into(),
                 () => format!(
-                    "it is sound{}, and no other sound cipher gains enough to prefer it",
-                    if is_default && !geli { ", it is the default" } else { "" }
+                    "{}, and no other sound cipher gains enough",
+                    if is_default && !geli { "the default" } else { "it is sound" }
                 ),
             },
             rival.map_or_else(

@@ -13,7 +13,7 @@ use crate::ui::WIDTH;
 /// Never a real device: someone will paste the command.
 const DEVICE: &str = "/dev/YOUR_DEVICE";
 const NAME: &str = "secure";
-const ERASES: &str = "This erases the device:";
+const ERASES: &str = "To format a device, erasing all that is on it:";
 
 fn line(topic: &'static str, text: impl Into<String>, commands: Vec<String>) -> Line {
     Line::new(topic, Confidence::General, text).run(commands)
@@ -70,7 +70,7 @@ pub fn lines(header: &Header, choice: &Choice, settings: &Settings, unlock: &[St
     lines.push(modules(choice));
     lines.extend(
         geli.filter(|_| header.host.os.is_none())
-            .map(|command| line("format", format!("The same on FreeBSD. {ERASES}"), command)),
+            .map(|command| line("format", format!("On FreeBSD it is the same with GELI. {ERASES}"), command)),
     );
     lines
 }
@@ -83,8 +83,9 @@ fn format(header: &Header, choice: &Choice, settings: &Settings, unlock: &[Strin
     options.extend([format!("--cipher {}", keyed.spec), format!("--key-size {}", keyed.bits)]);
     options.extend(settings.sector_size.map(|size| format!("--sector-size {size}")));
     options.extend(settings.offset.map(|offset| format!("--offset {}", offset.sectors())));
-    options.extend(settings.setup.as_ref().and_then(|setup| setup.integrity).map(|mode| format!("--integrity {mode}")));
-    if header.host.lacks_af_alg && keyed.spec.family() != "aes-xts" {
+    if let Some(mode) = settings.integrity {
+        options.push(format!("--integrity {mode}"));
+    } else if header.host.lacks_af_alg && keyed.spec.family() != "aes-xts" {
         options.push("--keyslot-cipher aes-xts-plain64 --keyslot-key-size 512".into());
     }
     options.extend_from_slice(unlock);

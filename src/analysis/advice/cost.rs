@@ -109,18 +109,19 @@ pub fn lines(results: &Results, choice: &Choice, wishes: &Wishes) -> Vec<Line> {
             unknown.push("No disk was measured; give --disk-speed, or run `cryptmark` on the disk.")
         }
         _ if choice.on_disk => unknown.push("There is no unencrypted baseline, so the cost is not known."),
-        _ => unknown
-            .push("So this is advice on the cipher only. For a real disk, use --dir, or --device DEV --read-only."),
+        _ => {
+            unknown.push("This is advice on the cipher only. For a real disk, use --dir, or --device DEV --read-only.")
+        }
     }
     unknown.extend(match group.setup.engine {
         Engine::DmCrypt | Engine::Geli => None,
-        Engine::Userspace => Some("These figures are an estimate from the userspace engine; confirm as root on a kernel with disk encryption."),
+        Engine::Userspace => Some("These figures are a userspace estimate; confirm as root, on a kernel that can encrypt disks."),
         Engine::KernelApi => Some("These are the kernel's ciphers without dm-crypt's own cost; confirm as root."),
         _ => Some("A paste has one figure a row and no spread, and does not show the CPU's features, the driver or the cost of small sectors."),
     });
     if header.host.emulated {
         unknown.push("The CPU is emulated: these speeds say nothing of real hardware.");
     }
-    lines.extend((!unknown.is_empty()).then(|| Line::new("not known", Confidence::General, unknown.join(" ")).brief()));
+    lines.extend(unknown.into_iter().map(|text| Line::new("not known", Confidence::General, text).brief()));
     lines
 }

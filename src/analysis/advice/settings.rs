@@ -6,7 +6,7 @@ use crate::analysis::findings::percent;
 use crate::analysis::tuning::Outcome;
 use crate::analysis::{Group, Results};
 use crate::cipher::Flags;
-use crate::plan::{Geometry, Setup};
+use crate::plan::{Geometry, Integrity, Setup};
 use crate::record::Version;
 use crate::units::Bytes;
 
@@ -20,7 +20,7 @@ pub struct Settings {
     /// Only where cryptsetup's own would be worse.
     pub offset: Option<Bytes>,
     pub stripe_cache: Option<u32>,
-    pub setup: Option<Setup>,
+    pub integrity: Option<Integrity>,
 }
 
 /// How `new` differs from `old`, in words.
@@ -105,14 +105,14 @@ pub fn choose(results: &Results, groups: &[Group], choice: &Choice, lines: &mut 
         sector_size: sector_size(results, groups, setup.as_ref(), choice.confidence, lines),
         flags: setup.as_ref().and_then(|setup| setup.flags.clone()).unwrap_or_default(),
         stripe_cache: setup.as_ref().and_then(|setup| setup.stripe_cache),
+        integrity: setup.as_ref().and_then(|setup| setup.integrity),
         offset: None,
-        setup,
     };
     if let Some(geometry) = geometry.filter(|geometry| geometry.stripe.0 > 0) {
         let own = Geometry::luks2_offset(Some(geometry));
         let tried_own = groups.iter().any(|group| group.setup.offset == Some(own));
         // What matters is the place within a stripe, so an offset too small for a header moves up by whole stripes.
-        let phase = settings.setup.as_ref().and_then(|setup| setup.offset).map(|offset| offset.0 % geometry.stripe.0);
+        let phase = setup.as_ref().and_then(|setup| setup.offset).map(|offset| offset.0 % geometry.stripe.0);
         settings.offset = phase
             .filter(|phase| tried_own && *phase != own.0 % geometry.stripe.0 && phase % 4096 == 0)
             .map(|phase| Bytes(own.0 + phase));

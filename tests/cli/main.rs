@@ -1,0 +1,6 @@
+//! The command line, end to end, on the userspace engine: no root, and no block device.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod reading;
+mod running;

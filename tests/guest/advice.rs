@@ -1,0 +1,104 @@
+use crate::*;
+
+const FORMAT: &str =
+    "echo x | cryptsetup luksFormat -q --pbkdf argon2id --pbkdf-memory 65536 --pbkdf-force-iterations 4";
+
+#[test]
+fn every_advised_command_runs_as_printed() {
+    let mut guest = Guest::new();
+    let disks: Vec<String> = (0..3).map(|_| guest.disk("16M", "")).collect();
+    guest.with(&format!("mdadm -C /dev/md0 -R -l5 -n3 -c64 --assume-clean {}", disks.join(" ")), "mdadm -S /dev/md0");
+    let flags = "no_read_workqueue+no_write_workqueue";
+    let run = format!(
+        "--ram --size 8m --stack raid5+crypt --stripe-cache 512 -c xchacha12,aes-adiantum-plain64 --flags {flags} --rw read --bs 64k --time 10ms"
+    );
+    guest.run(&run).exits(0).says("On RAM, the cipher is the limit");
+    let advice = guest.run("advise --unlock-memory 64m --unlock-time 100ms --format csv").exits(0).rows();
+
+    let commands: Vec<&Row> = advice.iter().filter(|row| !row["command"].is_empty()).collect();
+    assert_eq!(
+        commands.iter().map(|row| row["topic"].as_str()).collect::<Vec<_>>(),
+        ["format", "open", "open", "stripe cache", "crypttab"]
+    );
+    for row in &commands[..4] {
+        sh(&format!("echo passphrase | ({})", row["command"].replace("/dev/YOUR_DEVICE", "/dev/md0")));
+    }
+    // The flags are in the header: they come back without being asked for.
+    let table = sh(
+        "cryptsetup close secure; echo passphrase | cryptsetup open /dev/md0 secure; dmsetup table secure; cryptsetup close secure",
+    );
+    let seen = format!(
+        "{table} {} {}",
+        sh("cryptsetup luksDump /dev/md0 | xargs"),
+        sh("grep -H . /sys/block/md0/md/stripe_cache_size")
+    );
+    for part in [
+        "xchacha12,aes-adiantum-plain64 :32:",
+        "no_read_workqueue no_write_workqueue sector_size:4096",
+        "argon2id",
+        "Memory: 32768",
+        "size:512",
+    ] {
+        assert!(seen.contains(part), "no {part} in {seen}");
+    }
+    assert_eq!(commands[4]["command"], "secure /dev/YOUR_DEVICE none luks,no-read-workqueue,no-write-workqueue");
+    let modules = matching(&advice, "topic=initramfs")[0]["advice"]
+        .split("modules ")
+        .nth(1)
+        .unwrap()
+        .replace([',', '.'], "")
+        .replace(" and", "");
+    assert!(modules.contains("adiantum") && !sh(&format!("modprobe -a --show-depends {modules}")).is_empty());
+}
+
+#[test]
+fn audit_finds_each_fault_and_none_on_a_sound_volume() {
+    let mut guest = Guest::new();
+    let (disk, large_sectors, huge) =
+        (guest.disk("20M", ""), guest.disk("8M", "--sector-size 4096"), guest.disk("3T", ""));
+    let disks: Vec<String> = (0..3).map(|_| guest.disk("8M", "")).collect();
+    guest.with(
+        &format!("modprobe dm-crypt; mdadm -C /dev/md0 -R -l5 -n3 -c64 --assume-clean {}", disks.join(" ")),
+        "mdadm -S /dev/md0",
+    );
+    let key = "5ec2e7d4".repeat(8);
+    let map = |cipher: &str, device: &str, sectors: u64, offset: u32| {
+        format!("dmsetup create test-v --table '0 {sectors} crypt {cipher} {key} 0 {device} {offset}'")
+    };
+    let luks = |options: &str| format!("{FORMAT} {options} {disk}; echo x | cryptsetup open {disk} test-v");
+    let weak = |options: &str| {
+        luks(options)
+            .replace("argon2id --pbkdf-memory 65536 --pbkdf-force-iterations 4", "pbkdf2 --pbkdf-force-iterations 1000")
+    };
+    for (make, expected) in [
+        (luks(""), ""),
+        (weak("--type luks1"), "weak-kdf luks1"),
+        (weak("-c aes-cbc-essiv:sha256 -s 256"), "weak-kdf legacy-cipher"),
+        (map("aes-cbc-plain64", &disk, 2048, 0), "broken-cipher"),
+        (map("aes-xts-plain", &huge, 5 << 30, 0), "iv-32-bit"),
+        (map("aes-xts-plain64", &large_sectors, 2048, 0), "small-sectors"),
+        (map("aes-xts-plain64", "/dev/md0", 2048, 8), "misaligned"),
+        (map("capi:xts(ecb(aes-generic))-plain64", &disk, 2048, 0), "generic-driver"),
+    ] {
+        sh(&make);
+        let outcomes = ["audit --format csv", "audit /dev/mapper/test-v --format csv"].map(|audit| guest.run(audit));
+        sh("dmsetup remove test-v");
+        for outcome in outcomes {
+            assert!(!outcome.stdout.contains("5ec2e7"));
+            assert_eq!(
+                outcome.exits(0).rows().iter().map(|row| row["finding"].as_str()).collect::<Vec<_>>().join(" "),
+                expected,
+                "{make}"
+            );
+        }
+    }
+    let before = checksum(&disk);
+    guest.run(&format!("audit {disk}")).exits(0).says("malleable").says("Back up");
+    assert_eq!(checksum(&disk), before);
+}
+
+#[test]
+fn a_search_among_identical_candidates_keeps_the_defaults() {
+    let guest = Guest::new();
+    guest.run("tune --ram --size 8m --for nas --placebo --budget 30s").exits(0).says("keep the defaults");
+}
