@@ -4,14 +4,19 @@
 //! for that, and a verdict also needs the reference loop to show that the machine was not the cause.
 
 use super::Row;
-use super::stats::{self, Estimate, outside};
+use super::stats::{self, outside};
 use crate::macros::words;
+use crate::plan::cost::LEAST_ROUNDS;
 use crate::record::Record;
+use std::collections::HashMap;
 
 /// A change whose whole interval lies within this is `same`.
 pub const MARGIN: f64 = 0.15;
 /// What identical runs may differ by beyond their own samples' spread: in memory, and on storage.
 const DRIFT: [f64; 2] = [1.03, 1.08];
+/// Other work only ever slows a cipher in memory, and can do so for most of a run. So from this many
+/// rounds on, the verdict goes by this quantile, which is the undisturbed speed, and not by the median.
+const UNDISTURBED: (f64, usize) = (0.85, 30);
 /// The chance of any false verdict that is shared out among a comparison's rows.
 const RISK: f64 = 0.05;
 
@@ -37,14 +42,12 @@ impl Ratio {
 
 /// The reference loop's speed in each round of a run.
 #[derive(Default)]
-pub struct Machine(std::collections::HashMap<u32, f64>);
+pub struct Machine(HashMap<u32, f64>);
 
 impl Machine {
     pub fn of(record: &Record) -> Self {
-        let mut rounds: std::collections::HashMap<u32, Vec<f64>> = Default::default();
-        record
-            .references()
-            .for_each(|reference| rounds.entry(reference.round).or_default().push(reference.steps_per_second));
+        let mut rounds: HashMap<u32, Vec<f64>> = HashMap::new();
+        record.references().for_each(|one| rounds.entry(one.round).or_default().push(one.steps_per_second));
         Self(rounds.into_iter().filter_map(|(round, speeds)| Some((round, stats::median(speeds)?))).collect())
     }
 
@@ -53,21 +56,25 @@ impl Machine {
     }
 }
 
-/// The median of some values, and bounds for it that fail with the chance `risk`, or as rarely as their number allows.
-fn level(mut values: Vec<f64>, risk: f64) -> Option<Estimate> {
+/// A speed, and the bounds on it if there are samples enough.
+type Level = (f64, Option<(f64, f64)>);
+
+/// The `share` quantile. Each bound fails with the chance `risk`, or as rarely as six samples allow.
+fn level(mut values: Vec<f64>, share: f64, risk: f64) -> Option<Level> {
     values.sort_by(f64::total_cmp);
-    let cut = outside(values.len(), 0.5, risk).or(outside(values.len(), 0.5, 0.025).map(|_| 0));
-    Some(Estimate {
-        median: stats::quantile(&values, 0.5)?,
-        interval: cut.map(|cut| (values[cut], values[values.len() - 1 - cut])),
-    })
+    let cut = |share| outside(values.len(), share, risk).or((values.len() >= LEAST_ROUNDS as usize).then_some(0));
+    let bounds = cut(share).zip(cut(1.0 - share)).map(|(low, high)| (values[low], values[values.len() - 1 - high]));
+    Some((stats::quantile(&values, share)?, bounds))
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Change {
+    /// Of the medians.
     pub raw: Ratio,
-    /// With the machine's own change of speed taken out.
+    /// With the machine's own change of speed, and its other work, taken out.
     pub normalised: Option<Ratio>,
+    /// The change that the verdict is about.
+    pub size: f64,
     pub verdict: Verdict,
 }
 
@@ -77,32 +84,36 @@ impl Change {
         let in_memory = sides[0].0.setup().in_memory();
         // Both sides' bounds have to fail at once for the interval to miss.
         let (risk, drift) = ((RISK / rows.max(1) as f64).sqrt() / 2.0, DRIFT[usize::from(!in_memory)]);
-        let ratio = |[before, after]: [Option<Estimate>; 2]| {
-            let (before, after) = (before?, after?);
-            let interval = before
-                .interval
-                .zip(after.interval)
-                .map(|(before, after)| (after.0 / before.1 / drift, after.1 / before.0 * drift));
-            Some(Ratio { point: after.median / before.median, interval })
+        let ratio = |of: &dyn Fn(&Row, &Machine) -> Option<Level>| {
+            let (before, after) = (of(sides[0].0, sides[0].1)?, of(sides[1].0, sides[1].1)?);
+            let interval = before.1.zip(after.1).map(|(old, new)| (new.0 / old.1 / drift, new.1 / old.0 * drift));
+            Some(Ratio { point: after.0 / before.0, interval })
         };
-        let raw = ratio(sides.map(|(row, _)| match &row.figures {
-            Some(figures) if row.rounds.is_empty() => Some(Estimate {
-                median: figures.bytes_per_second,
-                interval: figures.low.zip(figures.high).filter(|(low, _)| *low > 0.0),
-            }),
-            _ => level(row.rounds.iter().map(|(_, speed)| *speed).collect(), risk),
-        }))?;
-        let normalised = ratio(sides.map(|(row, machine)| {
-            level(row.rounds.iter().filter_map(|(round, speed)| Some(speed / machine.0.get(round)?)).collect(), risk)
-        }));
-        let verdict = match (raw.verdict(), normalised.filter(|_| same_cpu).map(Ratio::verdict)) {
-            (raw, None) => raw,
-            (raw, Some(normalised)) if raw == normalised => raw,
+        let speeds = |row: &Row, unit: f64| row.rounds.iter().map(|(_, speed)| speed / unit).collect();
+        let raw = ratio(&|row, _| match &row.figures {
+            Some(figures) if row.rounds.is_empty() => {
+                Some((figures.bytes_per_second, figures.low.zip(figures.high).filter(|(low, _)| *low > 0.0)))
+            }
+            _ => level(speeds(row, 1.0), 0.5, risk),
+        })?;
+        let (plain, normalised) = if in_memory && sides.iter().all(|(row, _)| row.rounds.len() >= UNDISTURBED.1) {
+            let top = |machine: &Machine| Some(level(machine.0.values().copied().collect(), UNDISTURBED.0, risk)?.0);
+            let plain = ratio(&|row, _| level(speeds(row, 1.0), UNDISTURBED.0, risk))?;
+            (plain, ratio(&|row, machine| level(speeds(row, top(machine)?), UNDISTURBED.0, risk)))
+        } else {
+            let in_steps = |row: &Row, machine: &Machine| {
+                row.rounds.iter().filter_map(|(round, speed)| Some(speed / machine.0.get(round)?)).collect()
+            };
+            (raw, ratio(&|row, machine| level(in_steps(row, machine), 0.5, risk)))
+        };
+        let verdict = match (plain.verdict(), normalised.filter(|_| same_cpu).map(Ratio::verdict)) {
+            (plain, None) => plain,
+            (plain, Some(normalised)) if plain == normalised => plain,
             (Verdict::Same, _) => Verdict::Same,
             (_, Some(Verdict::Same)) if in_memory => Verdict::Same,
             _ => Verdict::Unknown,
         };
-        Some(Self { raw, normalised, verdict })
+        Some(Self { raw, normalised, size: plain.point, verdict })
     }
 }
 
@@ -127,6 +138,13 @@ mod tests {
         assert_eq!(verdict(before, (&around(600.0, 20), 1.0)), Verdict::Slower);
         assert_eq!(verdict(before, (&around(1500.0, 20), 1.0)), Verdict::Faster);
         assert_ne!(verdict(before, (&around(600.0, 20), 0.6)), Verdict::Slower);
+    }
+
+    #[test]
+    fn a_neighbour_that_is_busy_for_most_of_a_run_changes_nothing() {
+        let (quiet, busy) = (around(1000.0, 100), [around(1000.0, 35), around(500.0, 65)].concat());
+        assert_eq!(verdict((&quiet, 1.0), (&busy, 1.0)), Verdict::Same);
+        assert_eq!(verdict((&busy, 1.0), (&around(600.0, 100), 1.0)), Verdict::Slower);
     }
 
     #[test]

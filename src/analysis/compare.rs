@@ -123,12 +123,12 @@ impl<'r, 'a> Comparison<'r, 'a> {
     pub fn regression(&self, percent: f64) -> Exit {
         let limit = 1.0 - percent / 100.0;
         let changes = || self.pairs.iter().map(|pair| pair.change);
-        let is_clear = |change: Change| {
-            change.verdict == Verdict::Same
-                || change.raw.interval.is_some_and(|(low, _)| low >= limit)
-                || (change.verdict != Verdict::Unknown && change.raw.point > limit)
+        let is_clear = |change: Change| match change.verdict {
+            Verdict::Same | Verdict::Faster => true,
+            Verdict::Slower => change.size > limit,
+            Verdict::Unknown => change.raw.interval.is_some_and(|(low, _)| low >= limit),
         };
-        if changes().any(|change| change.verdict == Verdict::Slower && change.raw.point <= limit) {
+        if changes().any(|change| change.verdict == Verdict::Slower && !is_clear(change)) {
             Exit::Regression
         } else if changes().all(is_clear) && !self.pairs.is_empty() {
             Exit::Done

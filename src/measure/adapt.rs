@@ -12,7 +12,7 @@ use crate::units::Bytes;
 use std::time::{Duration, Instant};
 
 /// A sample on a slow disk has to span many requests.
-pub const SLOW_TIME: Duration = Duration::from_millis(250);
+pub const SLOW_TIME: Duration = Duration::from_millis(500);
 
 /// Keeps the baseline, the default cipher, and the two other sound ones that are fastest in memory.
 pub fn trim(cases: &mut Vec<Case>, runnable: &[usize]) {

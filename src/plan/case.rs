@@ -212,6 +212,14 @@ impl Case {
         if !block.0.is_multiple_of(self.unit()) && !self.workload.buffered {
             return Err(Obstacle::impossible(format!("a block of {block} is not whole {}-byte sectors", self.unit())));
         }
+        if let Some(offset) =
+            setup.offset.filter(|offset| !setup.is_baseline() && !offset.0.is_multiple_of(self.unit()))
+        {
+            return Err(Obstacle::impossible(format!(
+                "an offset of {offset} is not whole {}-byte sectors",
+                self.unit()
+            )));
+        }
         if setup.layout().has(Layer::Luks2) {
             if setup.offset.is_some_and(|offset| offset < Bytes::mib(1) || !offset.0.is_multiple_of(4096)) {
                 return Err(Obstacle::impossible("LUKS2 data starts after the header, on a multiple of 4 KiB"));

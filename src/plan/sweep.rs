@@ -89,8 +89,11 @@ impl<'a> Sweep<'a> {
                 Some(block) if bare_cipher && block <= Bytes::kib(64) => {
                     [512, 1024, 2048, 4096].into_iter().find(|size| u64::from(*size) == block.0)
                 }
-                Some(block) => Some(1 << block.0.trailing_zeros().clamp(9, 12)),
-                None => Some(4096),
+                // The largest sector that divides the block and every offset, so that offsets compare alike.
+                block => {
+                    let offsets = self.request.offset.iter().filter_map(|offset| offset.resolve(None));
+                    Some(1 << offsets.chain(block).fold(4096, |all, size| all | size.0).trailing_zeros().max(9))
+                }
             };
         }
         let whole = if bare_cipher { Bytes(setup.sector_size.unwrap_or(4096).into()) } else { Bytes::mib(1) };

@@ -34,7 +34,7 @@ fn full_disk(guest: &mut Guest) {
 
 /// Each tool signals cryptmark as it builds its layer.
 fn signals_at_each_stage(guest: &mut Guest) {
-    let run = "--ram --size 24m --stack raid1+luks2+ext4 -c aes-xts-plain64 --rw read --bs 64k --rounds 3 --time 10ms";
+    let run = "--ram --size 36m --stack raid1+luks2+ext4 -c aes-xts-plain64 --rw read --bs 64k --rounds 3 --time 10ms";
     for (tool, word, stop) in [
         ("mdadm", "--create", "INT"),
         ("cryptsetup", "luksFormat", "TERM"),

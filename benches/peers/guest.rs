@@ -1,0 +1,106 @@
+//! What needs dm-crypt. The guest is emulated, so only ratios within its one boot mean anything.
+
+use crate::*;
+
+const XTS: &str = "-c aes-xts-plain64/512";
+
+/// Runs a part of this program in the guest.
+pub fn boot(part: &str) {
+    let mut boot = std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guest/boot"));
+    assert!(boot.arg("6.12").arg(std::env::current_exe().unwrap()).arg(part).status().unwrap().success());
+}
+
+pub fn user() -> User {
+    assert!(
+        sh("cat /proc/cmdline").contains("cryptmark.guest"),
+        "this part writes to block devices, and runs only in the guest"
+    );
+    User::new()
+}
+
+pub fn run() {
+    let user = user();
+    sh(
+        "modprobe brd rd_nr=2 rd_size=32768; modprobe null_blk memory_backed=1 mbps=8 gb=1; modprobe dm-crypt; head -c 32M /dev/urandom >/dev/ram1",
+    );
+    // The same two mappings that cryptmark makes.
+    sh("dmsetup create hold --table '0 65536 linear /dev/ram1 0'");
+    sh(&format!(
+        "dmsetup create peer --table '0 65536 crypt aes-xts-plain64 {} 0 /dev/mapper/hold 0 1 sector_size:4096'",
+        "0123456789abcdef".repeat(7) + "1122334455667788"
+    ));
+    for (rw, size, depth) in [("read", "1m", 8), ("write", "1m", 8), ("randread", "4k", 1)] {
+        let run = format!(
+            "--device /dev/ram0 --destroy {XTS} --rw {rw} --bs {size} --iodepth {depth} --rounds 1 --time 1500ms"
+        );
+        let engine = if depth > 1 { "io_uring" } else { "psync" };
+        let job = format!(
+            "--filename=/dev/mapper/peer --direct=1 --rw={rw} --bs={size} --iodepth={depth} --ioengine={engine} --runtime=1500ms"
+        );
+        duel(
+            &format!("dm-crypt {rw} {size} × {depth}, against fio, MiB/s"),
+            "0.95 to 1.05",
+            3,
+            || speed(&user, &run, ""),
+            || fio(&job),
+        );
+    }
+    let throttled = "--device /dev/nullb0 --destroy --size 4m --rw read --bs 1m --iodepth 2 --rounds 1 --time 1500ms";
+    let job = "--filename=/dev/nullb0 --direct=1 --rw=read --bs=1m --iodepth=2 --ioengine=io_uring --runtime=1500ms";
+    duel(
+        "Throttled disk, against fio, MiB/s",
+        "0.95 to 1.05",
+        3,
+        || speed(&user, &format!("{throttled} -c none"), ""),
+        || fio(job),
+    );
+    for (place, run) in [("a throttled disk", throttled), ("RAM", "--ram --size 16m --rw read --rounds 2 --time 300ms")]
+    {
+        let engine = |name: &str| speed(&user, &format!("{run} {XTS} --engine {name}"), "");
+        duel(
+            &format!("The userspace estimate on {place}, against dm-crypt, MiB/s"),
+            "none",
+            3,
+            || engine("userspace"),
+            || engine("dm-crypt"),
+        );
+    }
+
+    let socket =
+        || speed(&user, &format!("--engine kernel-api {XTS} --bs 64k --rounds 1 --time 1s"), "direction=encrypt");
+    let benchmark = || {
+        speed(
+            &user,
+            &format!("report {:?}", paste(&user, "cryptsetup benchmark -c aes-xts -s 512")),
+            "direction=encrypt",
+        )
+    };
+    duel("kernel-api at 64 KiB, against `cryptsetup benchmark`, MiB/s", "0.9 to 1.1", 5, socket, benchmark);
+    let table = || seconds(|| drop(user.run("--preset cryptsetup").exits(0)));
+    duel("Seconds to the cipher table, against `cryptsetup benchmark`", "≤ 0.333", 2, table, || {
+        seconds(|| drop(sh("cryptsetup benchmark")))
+    });
+
+    // Forty more rounds, less their samples, are forty more set-ups, proofs and teardowns.
+    let overhead = |rounds: u32| {
+        let mut rows = Vec::new();
+        let wall = seconds(|| {
+            rows =
+                user.run(&format!("--memory {XTS} --bs 4k --time 1ms --rounds {rounds} --format csv")).exits(0).rows()
+        });
+        wall - rows.iter().map(|row| number(row, "seconds")).sum::<f64>()
+    };
+    let luks = "echo x | cryptsetup luksFormat -q /dev/ram0; echo x | cryptsetup open /dev/ram0 x; cryptsetup close x";
+    duel(
+        "Seconds to build, prove and remove a case, against luksFormat, open and close",
+        "≤ 0.02",
+        2,
+        || (overhead(50) - overhead(10)) / 40.0,
+        || seconds(|| drop(sh(luks))),
+    );
+}
+
+fn paste(user: &User, command: &str) -> std::path::PathBuf {
+    user.write("paste", sh(command));
+    user.path("paste")
+}

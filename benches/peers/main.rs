@@ -1,0 +1,89 @@
+//! cryptmark against fio, OpenSSL, libgcrypt, nettle and cryptsetup, interleaved in one run.
+//!
+//!     cargo bench                  the `host` and `guest` parts
+//!     cargo bench -- PART...       any of: host, guest, intervals, noise, placebo
+//!
+//! docs/performance.md has the figures and what they mean.
+
+#[path = "../../tests/common/mod.rs"]
+mod common;
+mod guest;
+mod host;
+mod libraries;
+mod trust;
+
+use common::*;
+use std::time::Instant;
+
+const ROUNDS: usize = 7;
+
+fn median(values: &[f64]) -> f64 {
+    let mut values = values.to_vec();
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+/// Takes `ours` and `theirs` in turns, and prints the median of their ratios with the lowest and highest.
+fn duel(work: &str, target: &str, rounds: usize, mut ours: impl FnMut() -> f64, mut theirs: impl FnMut() -> f64) {
+    let pair = |round| match round % 2 {
+        0 => (ours(), theirs()),
+        _ => {
+            let theirs = theirs();
+            (ours(), theirs)
+        }
+    };
+    let (ours, theirs): (Vec<f64>, Vec<f64>) = (0..rounds).map(pair).unzip();
+    let mut ratios: Vec<f64> = ours.iter().zip(&theirs).map(|(ours, theirs)| ours / theirs).collect();
+    ratios.sort_by(f64::total_cmp);
+    let (ratio, range) = (median(&ratios), format!("{:.3} to {:.3}", ratios[0], ratios[rounds - 1]));
+    println!("| {work} | {:.3} | {:.3} | {ratio:.3} | {range} | {target} |", median(&ours), median(&theirs));
+}
+
+fn seconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+/// The figure in `column` of the last row of a run that meets `conditions`.
+fn ours(user: &User, arguments: &str, conditions: &str, column: &str) -> f64 {
+    number(
+        matching(&user.run(&format!("{arguments} --format csv")).exits(0).rows(), conditions).last().unwrap(),
+        column,
+    )
+}
+
+/// MiB/s of one run.
+fn speed(user: &User, arguments: &str, conditions: &str) -> f64 {
+    ours(user, arguments, conditions, "bytes_per_second") / 1048576.0
+}
+
+/// MiB/s of a fio job.
+fn fio(options: &str) -> f64 {
+    let output = sh(&format!(
+        "fio --name=peer --thread --group_reporting --time_based --norandommap --end_fsync=1 --output-format=json {options}"
+    ));
+    let job = &serde_json::from_str::<serde_json::Value>(&output[output.find('{').unwrap()..]).unwrap()["jobs"][0];
+    ["read", "write"].iter().map(|way| job[way]["bw_bytes"].as_f64().unwrap()).sum::<f64>() / 1048576.0
+}
+
+fn main() {
+    let mut parts: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if parts.is_empty() {
+        parts = vec!["host".into(), "guest".into()];
+    }
+    for part in parts {
+        match part.as_str() {
+            "host" => {
+                println!("| Work | cryptmark | Peer | Ratio | Range | Target |\n|---|--:|--:|--:|---|---|");
+                host::run();
+            }
+            "guest" | "placebo" => guest::boot(&format!("{part}-inside")),
+            "guest-inside" => guest::run(),
+            "placebo-inside" => trust::placebo(),
+            "intervals" => trust::intervals(),
+            "noise" => trust::noise(),
+            other => panic!("unknown part {other}: use host, guest, intervals, noise or placebo"),
+        }
+    }
+}
