@@ -89,12 +89,12 @@ impl Change {
             let interval = before.1.zip(after.1).map(|(old, new)| (new.0 / old.1 / drift, new.1 / old.0 * drift));
             Some(Ratio { point: after.0 / before.0, interval })
         };
-        let speeds = |row: &Row, unit: f64| row.rounds.iter().map(|(_, speed)| speed / unit).collect();
+        let speeds = |row: &Row, unit: f64| row.on_cpu.iter().map(|speed| speed / unit).collect();
         let raw = ratio(&|row, _| match &row.figures {
             Some(figures) if row.rounds.is_empty() => {
                 Some((figures.bytes_per_second, figures.low.zip(figures.high).filter(|(low, _)| *low > 0.0)))
             }
-            _ => level(speeds(row, 1.0), 0.5, risk),
+            _ => level(row.rounds.iter().map(|(_, speed)| *speed).collect(), 0.5, risk),
         })?;
         let (plain, normalised) = if in_memory && sides.iter().all(|(row, _)| row.rounds.len() >= UNDISTURBED.1) {
             let top = |machine: &Machine| Some(level(machine.0.values().copied().collect(), UNDISTURBED.0, risk)?.0);

@@ -1,6 +1,6 @@
 //! Matches the cases of two runs, and says what else differs between them.
 
-use super::change::{Change, Machine, Verdict};
+use super::change::{Change, MARGIN, Machine, Verdict};
 use super::{Results, Row};
 use crate::cipher::Spec;
 use crate::error::Exit;
@@ -202,6 +202,12 @@ fn warnings(before: &Side, after: &Side, pairs: &[Pair], disk: Option<f64>) -> V
         warnings.push(format!(
             "The machine itself ran at {ratio:.2}× its earlier speed; the normalised change takes that out."
         ));
+    }
+    if pairs.iter().any(|pair| pair.change.verdict == Verdict::Same && (pair.change.raw.point - 1.0).abs() > MARGIN) {
+        warnings.push(
+            "Some medians moved because the machine was busy or slower; the verdict goes by the normalised change."
+                .into(),
+        );
     }
     if pairs.iter().any(|pair| pair.change.raw.interval.is_none()) {
         warnings.push(

@@ -2,7 +2,7 @@
 
 use super::stats::{self, Estimate};
 use crate::cipher::{Rating, Security};
-use crate::plan::{Case, Direction, Setup, Status, Workload};
+use crate::plan::{Case, Direction, Engine, Setup, Status, Workload};
 use crate::record::{Figures, Proof, Record, Sample};
 use std::collections::HashMap;
 
@@ -21,6 +21,8 @@ pub struct Row<'a> {
     pub figures: Option<Figures>,
     /// The speed in each round, in order. Empty for an imported row.
     pub rounds: Vec<(u32, f64)>,
+    /// The same speeds, without the time for which other work had the CPU.
+    pub on_cpu: Vec<f64>,
     /// The factor, with its interval.
     pub factor: Option<Estimate>,
     pub proof: Option<&'a Proof>,
@@ -79,6 +81,16 @@ pub fn ratio(pairs: &[(&Row, &Row)]) -> Option<Estimate> {
     Estimate::of(first.rounds.iter().filter_map(|(round, _)| of_round(*round)).collect(), 0.95)
 }
 
+fn on_cpu(case: &Case, samples: &[&Sample]) -> Vec<f64> {
+    let threads = f64::from(case.workload.threads.unwrap_or(1));
+    let share =
+        |sample: &Sample| sample.cpu_seconds.map_or(1.0, |used| (used / threads / sample.seconds).clamp(0.05, 1.0));
+    // Only a cipher that runs in our own threads, and can keep them busy, is slowed by just that share.
+    let in_process = case.setup.in_memory() && matches!(case.setup.engine, Engine::Userspace | Engine::KernelApi);
+    let applies = in_process && samples.iter().any(|sample| share(sample) > 0.9);
+    samples.iter().map(|sample| sample.speed() / if applies { share(sample) } else { 1.0 }).collect()
+}
+
 fn figures(samples: &[&Sample]) -> Option<Figures> {
     let speed = Estimate::of(samples.iter().map(|sample| sample.speed()).collect(), 0.95)?;
     let seconds: f64 = samples.iter().map(|sample| sample.seconds).sum();
@@ -127,6 +139,7 @@ impl<'a> Results<'a> {
                 reason,
                 figures: None,
                 rounds: Vec::new(),
+                on_cpu: Vec::new(),
                 factor: None,
                 proof: proofs.get(&index).copied(),
                 unconfirmed: false,
@@ -154,6 +167,7 @@ impl<'a> Results<'a> {
                     None => Row {
                         figures: figures(&own),
                         rounds: own.iter().map(|sample| (sample.round, sample.speed())).collect(),
+                        on_cpu: on_cpu(case, &own),
                         unconfirmed: own.iter().any(|sample| sample.unconfirmed),
                         ..blank(direction, Status::Ok, None)
                     },

@@ -18,6 +18,7 @@ fn lineup(rig: &mut Rig, engine: Engine) -> Vec<Pick> {
         (name, _) if name.contains(',') => vec![format!("{name}-adiantum-plain64")],
         (name @ (catalog::NULL | "arc4"), _) => vec![format!("{name}-ecb")],
         (name, 16) => vec![format!("{name}-xts-plain64")],
+        (name, 8) => vec![format!("{name}-cbc-eboiv")],
         (name, _) => vec![format!("{name}-cbc-plain64")],
     });
     let others = rig.other_ciphers(engine).into_iter().map(|(name, bits)| format!("{name}-cbc-plain64/{bits}"));

@@ -137,7 +137,10 @@ fn draw_lines(area: &Area, ticks: &[String], series: &[(String, Vec<Option<f64>>
         .axis_style(RULE)
         .label_style(("sans-serif", 13).into_font().color(&INK));
     mesh.x_labels(ticks.len().min(10)).y_labels(6).x_label_formatter(&tick).y_label_formatter(&speed).draw()?;
-    for (((name, values), colour), top) in series.iter().zip(COLOURS).zip((4..).step_by(17)) {
+    // Grey is the baseline's, and the colours that mean a bad rating in the bars come last.
+    let has_baseline = series.first().is_some_and(|(name, _)| name.starts_with(super::labels::UNENCRYPTED));
+    let colours = [3, 0, 4, 5, 6, 1, 2, 3].into_iter().skip(usize::from(!has_baseline)).map(|at| COLOURS[at]);
+    for (((name, values), colour), top) in series.iter().zip(colours).zip((4..).step_by(17)) {
         let points = || values.iter().zip(0..).filter_map(|(value, at)| Some((at, (*value)?)));
         chart.draw_series(LineSeries::new(points(), colour.stroke_width(2)))?;
         chart.draw_series(points().map(|point| Circle::new(point, 3, colour.filled())))?;

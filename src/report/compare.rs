@@ -130,7 +130,11 @@ fn two(comparison: &Comparison) -> Block {
             Cell::new(signed(change.raw.point)).value(Some(change.raw.point)),
             Cell::maybe(change.raw.interval.map(|(low, high)| format!("{} to {}", signed(low), signed(high))))
                 .tone(Tone::Quiet),
-            Cell::maybe(change.normalised.map(|ratio| signed(ratio.point))),
+            Cell::maybe(change.normalised.map(|Ratio { point, interval }| {
+                let spread =
+                    interval.map(|(low, high)| format!(" ±{:.0}", (100.0 * (high - point).max(point - low)).ceil()));
+                signed(point) + &spread.unwrap_or_default()
+            })),
             Cell::new(change.verdict).tone(tone(change.verdict)),
         ]
     })
@@ -294,8 +298,10 @@ pub fn page(sides: &[Side], comparisons: &[Comparison], warnings: &[String], for
         blocks.push(runs(sides, &differences));
         blocks.extend(warnings.iter().cloned().map(Block::Note));
     }
-    blocks.extend(grid(sides, comparisons, &differences).or(summary));
-    blocks.extend(odd.iter().flatten().cloned().map(Block::Text));
+    match grid(sides, comparisons, &differences) {
+        Some(grid) => blocks.push(grid),
+        None => blocks.extend(summary.into_iter().chain(odd.clone().filter(|odd| !odd.is_empty()).map(Block::List))),
+    }
     if sides.len() <= MOST_COLUMNS {
         blocks.extend((format == Format::Html).then(|| charts(sides, comparisons)));
         blocks.push(if let [only] = comparisons { two(only) } else { several(&sides[0], comparisons) });

@@ -6,6 +6,8 @@ use crate::plan::{Engine, Rw, Setup, Target, Workload};
 use crate::text::count;
 use crate::units::{Speed, significant};
 
+pub const UNENCRYPTED: &str = "unencrypted";
+
 type Axis = fn(&Setup) -> Option<String>;
 
 /// What can tell two setups of one cipher apart.
@@ -22,6 +24,9 @@ const AXES: [Axis; 10] = [
     |setup| setup.run.clone(),
 ];
 
+/// The axis that names a run, and describes nothing.
+const RUN: usize = AXES.len() - 1;
+
 /// Splits what describes some setups into what they share, and what has to be said of each.
 pub struct Labels {
     varies: [bool; AXES.len()],
@@ -37,7 +42,7 @@ impl Labels {
             let mut values = setups.clone().filter(|setup| !lacks(setup)).map(AXES[at]);
             let first = values.next().flatten();
             let varies = values.any(|value| value != first);
-            shared.extend(first.filter(|value| !varies && value != "offset 0 B"));
+            shared.extend(first.filter(|value| !varies && at != RUN && value != "offset 0 B"));
             varies
         });
         Self { varies, shared }
@@ -66,7 +71,7 @@ impl Labels {
 
     /// As `cipher`, for where there is no column for the key.
     pub fn full(&self, setup: &Setup) -> String {
-        let name = if setup.is_baseline() { "unencrypted".into() } else { crate::analysis::findings::name(setup) };
+        let name = if setup.is_baseline() { UNENCRYPTED.into() } else { crate::analysis::findings::name(setup) };
         [name].into_iter().chain(self.settings(setup)).collect::<Vec<_>>().join(", ")
     }
 }
@@ -147,5 +152,5 @@ pub fn factor(row: &Row) -> Option<String> {
     let tied =
         factor.interval.is_some() && !factor.is_above(1.0) && !factor.is_below(1.0) && !row.setup().is_baseline();
     let digits = if factor.median < 0.01 { significant(factor.median, 1) } else { format!("{:.2}", factor.median) };
-    Some(format!("{}{digits}", if tied { "~" } else { "" }))
+    Some(format!("{}{digits}", if tied { "≈" } else { "" }))
 }

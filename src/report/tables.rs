@@ -225,8 +225,8 @@ pub fn legend(rows: &[&Row]) -> Option<Block> {
         any(|row| labels::spread(row).is_some(), "± 95% interval"),
         any(|row| row.factor.is_some(), "× speed over the baseline's"),
         any(
-            |row| labels::factor(row).is_some_and(|factor| factor.starts_with('~')),
-            "~ not told apart from the baseline",
+            |row| labels::factor(row).is_some_and(|factor| factor.starts_with('≈')),
+            "≈ not told apart from the baseline",
         ),
         any(|row| row.is_lower_bound(), "≥ portable code, so a lower bound"),
         any(|row| row.unconfirmed, "? unconfirmed: no device counter showed that the bytes moved"),

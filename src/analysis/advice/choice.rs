@@ -91,7 +91,7 @@ fn lacks_aes(results: &Results, contenders: &[Group]) -> Option<Option<String>> 
     let aes = Speed(fastest(&["aes-xts"])?);
     let no_faster = fastest(&["serpent", "twofish"]).is_some_and(|other| aes.0 < 1.6 * other);
     (aes.mib() < 130.0 || (no_faster && aes.mib() < 500.0))
-        .then(|| Some(format!("AES-XTS at {aes} is the speed of AES in software")))
+        .then(|| Some(format!("AES-XTS ran at {aes}, which is the speed of AES in software.")))
 }
 
 fn describe(ratio: Estimate) -> String {
@@ -186,18 +186,16 @@ fn unmeasured<'r, 'a>(soft_aes: Option<Option<String>>) -> Choice<'r, 'a> {
     let keyed = built_in(if soft_aes.is_some() { cipher::ADIANTUM } else { cipher::DEFAULT });
     let (why, evidence) = match soft_aes {
         Some(None) => {
-            ("this CPU has no AES instructions, and Adiantum is made for that", "the CPU's feature list".into())
+            ("this CPU has no AES instructions, and Adiantum is made for that", "The CPU does not list them.".into())
         }
         Some(Some(guess)) => ("this CPU seems to have no AES instructions, and Adiantum is made for that", guess),
-        None => ("it is sound, and the default", "no sound cipher has a usable figure in this result".into()),
+        None => ("it is sound, and the default", "No sound cipher has a usable figure in this result.".into()),
     };
     let text = format!(
         "Use {} with a {}-bit key: {why}. It was not measured here; confirm with `sudo cryptmark`.",
         keyed.spec, keyed.bits
     );
-    let line = Line::new("cipher", Confidence::General, text)
-        .because(format!("From {evidence}.").replace("From no", "No"))
-        .brief();
+    let line = Line::new("cipher", Confidence::General, text).because(evidence).brief();
     Choice {
         keyed,
         group: None,

@@ -35,7 +35,8 @@ pub fn choose(record: &Record, wishes: &Wishes, lines: &mut Vec<Line>) -> Vec<St
         let figures = (kdf.iterations?, kdf.memory_kib?, kdf.milliseconds.unwrap_or(2000).max(1));
         (kdf.name == "argon2id").then_some((kdf, figures))
     });
-    if !asked && measured.is_none() {
+    // cryptsetup's own calibration is right wherever the machine that formats is the one that unlocks.
+    if !asked && (measured.is_none() || !record.header.cases.is_empty()) {
         let text = "cryptsetup sizes the key derivation for the machine that formats. If a smaller one will unlock, give --unlock-memory and --unlock-time.";
         lines.push(Line::new("unlock", Confidence::General, text));
         return Vec::new();
@@ -87,11 +88,8 @@ pub fn choose(record: &Record, wishes: &Wishes, lines: &mut Vec<Line>) -> Vec<St
     };
     let weak =
         if memory < 64 << 10 { " So little memory slows a guesser only a little: use a long passphrase." } else { "" };
-    lines.push(Line { text: line.text.clone() + weak, brief: asked || record.header.cases.is_empty(), ..line });
+    lines.push(Line { text: line.text.clone() + weak, brief: true, ..line });
     let text = "A boot loader unlocks with less memory and much more slowly than Linux, and GRUB up to 2.12 has no Argon2: a volume that it opens needs --pbkdf pbkdf2.";
-    lines.push(Line {
-        brief: asked || record.header.cases.is_empty(),
-        ..Line::new("boot loader", Confidence::General, text)
-    });
+    lines.push(Line { brief: true, ..Line::new("boot loader", Confidence::General, text) });
     vec![format!("--pbkdf argon2id --pbkdf-memory {memory} {options}")]
 }
