@@ -36,6 +36,10 @@ fn pasted(path: &Path) -> Result<(Vec<Volume>, Vec<Finding>, Vec<String>)> {
         return Err(Error::usage(format!("{} describes no encrypted volume", path.display()))
             .help("give the output of cryptsetup luksDump or status, dmsetup table, geli list, or /proc/crypto"));
     }
+    if volumes.len() > volumes::MOST {
+        return Err(Error::usage(format!("{} describes more than {} volumes", path.display(), volumes::MOST))
+            .help("audit it in parts"));
+    }
     let (winners, mut findings) = audit::drivers(&implementations);
     findings.extend(volumes.iter().flat_map(|volume| audit::volume(volume, None)));
     let mut remarks: Vec<String> = winners

@@ -25,10 +25,15 @@ pub fn workload(option: impl Fn(&str) -> Option<String>) -> Workload {
 
 pub fn read(text: &str, reading: &mut Reading) -> Result<()> {
     let mut end = 0;
-    for start in regex!(r#"\{\s*"fio version""#).find_iter(text).map(|found| found.start()) {
-        if start < end {
+    for key in regex!(r#""fio version""#).find_iter(text).map(|found| found.start()) {
+        if key < end {
             continue;
         }
+        // fio puts this key first. After a tool that sorts keys, the object starts on an earlier line.
+        let before = text[end..key].trim_end();
+        let opening =
+            before.strip_suffix('{').map(str::len).or_else(|| Some(before.rfind("\n{")? + 1)).or(before.find('{'));
+        let start = end + opening.unwrap_or(before.len());
         let mut stream = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
         let line = || text[..start].lines().count() + 1;
         let output = stream.next().transpose().map_err(|error| {

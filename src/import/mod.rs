@@ -88,7 +88,7 @@ impl Reading {
 
     fn report_the_rest(&mut self, text: &str) {
         let data = regex!(
-            r"(?i)[0-9]\s*[kmgt]?i?[bo]/s|bytes/sec|[0-9][.,][0-9]{2}k\b|[0-9] (?:iterations|operations?)\b|[0-9]b\s+N/A|\+F:|\b(?:bw|aggrb|iops)=\s*[0-9]|size blocks:|[0-9]\.[0-9]+s\s+[0-9]|^\W*[a-z0-9,]+-[a-z]+\s+[0-9]+b\b"
+            r"(?i)[0-9]\s*[kmgt]?i?[bo]/s|bytes/sec|[0-9][.,][0-9]{2}k(?-u:\b)|[0-9] (?:iterations|operations?)(?-u:\b)|[0-9]b\s+N/A|\+F:|(?-u:\b)(?:bw|aggrb|iops)=\s*[0-9]|size blocks:|[0-9]\.[0-9]+s\s+[0-9]|^\W*[a-z0-9,]+-[a-z]+\s+[0-9]+b(?-u:\b)"
         );
         self.understood.sort_by_key(|range| range.start);
         let (mut ranges, mut start, mut missed) = (self.understood.iter().peekable(), 0, 0);

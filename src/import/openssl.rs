@@ -43,7 +43,7 @@ struct Line {
 
 fn lines(text: &str) -> Vec<Line> {
     let table = regex!(
-        r"(?im)^[ \t|*`]*([a-z][a-z0-9_-]*(?:\([a-z0-9-]+\))?(?: [a-z][a-z0-9]*)?)((?:[\s|;]+[0-9]+[.,][0-9]{2}k?\b){1,16})(?:[ \t]+\(([^)\n]{1,40})\))?"
+        r"(?im)^[ \t|*`]*([a-z][a-z0-9_-]*(?:\([a-z0-9-]+\))?(?: [a-z][a-z0-9]*)?)((?:[\s|;]+[0-9]+[.,][0-9]{2}k?(?-u:\b)){1,16})(?:[ \t]+\(([^)\n]{1,40})\))?"
     );
     let machine = regex!(r"(?i)\+F:[0-9]+:([^:\n]+)((?::\s*[0-9]+[.,][0-9]+){1,16})(?:\s+from\s+([0-9]+))?");
     // The figures are thousands of bytes where they have a k, and bytes where they do not.
@@ -71,7 +71,7 @@ pub fn read(text: &str, reading: &mut Reading) {
     let sizes = |text: &str| {
         regex!("[0-9]+").find_iter(text).filter_map(|size| size.as_str().parse().ok()).collect::<Vec<u64>>()
     };
-    let header = regex!(r"(?i)\btype(?:[\s|;]+[0-9]+\s+bytes)+|\+H(?::[0-9]+)+");
+    let header = regex!(r"(?i)(?-u:\b)type(?:[\s|;]+[0-9]+\s+bytes)+|\+H(?::[0-9]+)+");
     let headers: Vec<_> = header.find_iter(text).map(|header| (header.start(), sizes(header.as_str()))).collect();
     let commands: Vec<_> =
         regex!(r"(?i)openssl\s+speed.*").find_iter(text).map(|command| (command.start(), command.as_str())).collect();

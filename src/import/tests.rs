@@ -67,6 +67,12 @@ fn a_paste_reads_the_same_however_it_travelled() {
 }
 
 #[test]
+fn fio_json_reads_with_its_keys_sorted() {
+    let sorted = format!("$ jq -S . out\n{{\n\"disk_util\": [{{}}],{}", &FIO_JSON[1..]);
+    assert_eq!(speeds(&sorted), speeds(FIO_JSON));
+}
+
+#[test]
 fn dd_reads_in_any_language() {
     for line in [
         "1000000 байт (1,0 MB, 977 KiB) скопировано, 0,5 c, 2,0 МБ/c",

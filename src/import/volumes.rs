@@ -72,18 +72,22 @@ fn parts<'a>(text: &'a str, start: &regex::Regex) -> Vec<&'a str> {
     cuts.windows(2).map(|cut| &text[cut[0]..cut[1]]).collect()
 }
 
+/// Far more than any machine has. `parse` stops soon after, so that a caller can refuse the rest.
+pub const MOST: usize = 10_000;
+
 pub fn parse(text: &str) -> Vec<Volume> {
     let text = format!("\n{}", paste::clean(text));
     let start = regex!(r"(?im)LUKS header information|^.* is active|^[ \t]*Geom name:|\A\n");
     let mut volumes: Vec<Volume> = parts(&text, start)
         .into_iter()
         .filter_map(|part| geli(part).or_else(|| luks_dump(part)).or_else(|| status(part)))
+        .take(MOST + 1)
         .collect();
     // Mail wraps a table line, so its fields may lie on several.
     let line = regex!(
         r"(?im)(?:^[ \t]*(\S+):\s+)?[0-9]+\s+([0-9]{1,16})\s+crypt\s+(\S+\s+(\S+)\s+[0-9]+\s+\S+\s+[0-9]+(?:\s+[1-9](?:\s+[a-z]+[_:]\S+)+)?)"
     );
-    volumes.extend(line.captures_iter(&text).filter_map(|line| {
+    volumes.extend(line.captures_iter(&text).take(MOST + 1).filter_map(|line| {
         let table = CryptTable::parse(&line[3].to_lowercase())?;
         let volume = Volume::of_table(
             line.get(1).map_or("", |name| name.as_str()),

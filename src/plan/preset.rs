@@ -40,10 +40,14 @@ pub fn parse(text: &str) -> Result<Request> {
         let line = text.lines().nth(number).unwrap_or_default();
         Error::usage(format!("line {}: {cause}", number + 1)).help(format!("the line is `{}`", excerpt(line)))
     };
-    // No key or value that matters has capitals, and ASCII folding keeps every position.
-    let folded = text.to_ascii_lowercase();
+    // No key or value that matters has capitals. A plan from a forum comes fenced, with unbreakable
+    // spaces. Each stand-in is as long as what it replaces, so positions hold.
+    let folded = text.to_ascii_lowercase().replace("```", "###").replace('\u{a0}', "  ");
     let request: Request = toml::from_str(&folded)
         .map_err(|error| at(error.span().map_or(0, |span| span.start), explain(error.message())))?;
+    if request == Request::default() {
+        return Err(Error::usage("the plan is empty").help("`cryptmark preset NAME` prints one to start from"));
+    }
     for sweep in &request.sweep {
         let whole_run = [sweep.rounds.is_some(), sweep.time.is_some(), sweep.budget.is_some(), sweep.size.is_some()];
         if whole_run.contains(&true) || sweep.engine.is_some() || sweep.kdf || !sweep.sweep.is_empty() {
@@ -96,6 +100,7 @@ mod tests {
             ("rounds = 6\nciphr = 'aes'", "line 2: unknown key `ciphr`; did you mean `cipher`?"),
             ("\n[[sweep]]\nrw = [\n'raed']", "line 4: unknown workload `raed`; did you mean `read`?"),
             ("\ncipher = 'aes-xst-plain64'", "line 2: unknown mode `xst`; did you mean `xts`?"),
+            ("```toml\n```", "the plan is empty"),
             ("device = '/dev/sdb'", "line 1: `device` counts only on the command line"),
             ("[[sweep]]\nrounds = 2", "line 2: this is set for the whole run; move it above the first [[sweep]]"),
         ] {

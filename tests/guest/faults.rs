@@ -19,7 +19,7 @@ fn io_errors(guest: &mut Guest) {
 
 fn full_disk(guest: &mut Guest) {
     let small = guest.path("small");
-    guest.with(&format!("mkdir {small:?}; mount -t tmpfs -o size=64k none {small:?}"), &format!("umount {small:?}"));
+    guest.with(&format!("mkdir {small:?}; mount -t tmpfs -o size=12k none {small:?}"), &format!("umount {small:?}"));
     guest.run("--dir small").exits(3).says("not enough space");
     guest
         .run("--ram --size 4m -c aes --rw randread --rounds 1000 --time 20ms -o small/r")

@@ -78,7 +78,7 @@ impl Guest {
 
     /// Every mapping, loop device, array, mount and folder that is not the test's own.
     fn left(&self) -> String {
-        let list = "cat /sys/block/dm-*/dm/name /sys/block/loop*/loop/backing_file; grep -h ^md /proc/mdstat; grep cryptmark- /proc/mounts; \
+        let list = "cat /sys/block/dm-*/dm/name /sys/block/loop*/loop/backing_file; grep -h ^md /proc/mdstat; grep /tmp/cryptmark-[0-9] /proc/mounts; \
                     ls -d /tmp/cryptmark-* /dev/cryptmark-* /dev/mapper/cryptmark-* /dev/md1??";
         let all = sh(&format!("({list}) 2>/dev/null || true"));
         all.lines()
