@@ -84,6 +84,9 @@ impl Transform {
 
     /// Transforms whole sectors in place. `first` counts 512-byte sectors, as dm-crypt's IVs do.
     pub fn apply(&mut self, way: Way, first: u64, data: &mut [u8]) -> Result<()> {
+        if !data.len().is_multiple_of(self.sector_size) {
+            return Err(Error::failed("the data is not whole sectors"));
+        }
         let step = (self.sector_size as u64 / SECTOR).max(1);
         let mut number = first;
         for sector in data.chunks_exact_mut(self.sector_size) {

@@ -1,7 +1,7 @@
 //! OpenSSL's ciphers and hashes.
 #![allow(unsafe_code)]
 
-use super::{Block, Mode, Way, xor};
+use super::{Block, Mode, Way};
 use crate::error::{Context, Error, Result};
 use foreign_types::ForeignType;
 use openssl::cipher::Cipher;
@@ -80,25 +80,29 @@ impl Mode for Restarted {
 
 /// Setting an IV costs as much as encrypting a few hundred bytes. So the chain runs on from
 /// sector to sector, and each first block is corrected by the difference from the wanted IV.
-struct Cbc {
+struct Cbc<const BLOCK: usize> {
     pair: Pair,
-    last: [[u8; 16]; 2],
+    last: [[u8; BLOCK]; 2],
 }
 
-impl Mode for Cbc {
+impl<const BLOCK: usize> Mode for Cbc<BLOCK> {
     fn apply(&mut self, way: Way, iv: &[u8], sector: &mut [u8]) -> Result<()> {
-        let (last, end) = (&mut self.last[way as usize][..iv.len()], sector.len() - iv.len());
-        let mut correction = [0; 16];
-        correction[..iv.len()].copy_from_slice(iv);
-        xor(&mut correction, last);
+        let (last, iv) = (&mut self.last[way as usize], iv.first_chunk::<BLOCK>().copied().unwrap_or([0; BLOCK]));
+        let correction: [u8; BLOCK] = std::array::from_fn(|at| iv[at] ^ last[at]);
+        // Whole blocks are stored at once: the cipher's wide load would stall behind single bytes.
+        let correct = |sector: &mut [u8]| {
+            if let Some(first) = sector.first_chunk_mut::<BLOCK>() {
+                *first = std::array::from_fn(|at| first[at] ^ correction[at]);
+            }
+        };
         if way == Way::Encrypt {
-            xor(sector, &correction[..iv.len()]);
+            correct(sector);
             self.pair.apply(way, sector)?;
-            last.copy_from_slice(&sector[end..]);
+            *last = sector.last_chunk().copied().unwrap_or(*last);
         } else {
-            last.copy_from_slice(&sector[end..]);
+            *last = sector.last_chunk().copied().unwrap_or(*last);
             self.pair.apply(way, sector)?;
-            xor(sector, &correction[..iv.len()]);
+            correct(sector);
         }
         Ok(())
     }
@@ -106,7 +110,10 @@ impl Mode for Cbc {
 
 pub fn mode(cipher: &str, mode: &str, key: &[u8]) -> Option<Box<dyn Mode>> {
     match mode {
-        "cbc" => Some(Box::new(Cbc { pair: Pair::new(cipher, mode, key)?, last: [[0; 16]; 2] })),
+        "cbc" => match Pair::new(cipher, mode, key)? {
+            pair if pair.0[0].block_size() == 8 => Some(Box::new(Cbc { pair, last: [[0; 8]; 2] })),
+            pair => Some(Box::new(Cbc { pair, last: [[0; 16]; 2] })),
+        },
         "xts" | "ctr" => Some(Box::new(Restarted(Pair::new(cipher, mode, key)?))),
         _ => None,
     }

@@ -88,22 +88,35 @@ fn one_block(way: Way, keys: &[__m128i], block: __m128i) -> __m128i {
     }
 }
 
+/// Shifts both halves of each block left by the block's number, and also returns the bits that fell out.
+#[inline]
+#[target_feature(enable = "sse2")]
+fn shift_128(tweak: __m128i, lane: i64) -> (__m128i, __m128i) {
+    (_mm_sll_epi64(tweak, _mm_set_epi64x(0, lane)), _mm_srl_epi64(tweak, _mm_set_epi64x(0, 64 - lane)))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn shift_256(tweak: __m256i, lane: i64) -> (__m256i, __m256i) {
+    let by = _mm256_setr_epi64x(2 * lane, 2 * lane, 2 * lane + 1, 2 * lane + 1);
+    (_mm256_sllv_epi64(tweak, by), _mm256_srlv_epi64(tweak, _mm256_sub_epi64(_mm256_set1_epi64x(64), by)))
+}
+
 /// Defines the bulk code for one register width. It transforms whole groups of `LANES` registers,
 /// and returns the tweak of the block after them.
 macro_rules! bulk {
-    ($name:ident, $features:literal, $register:ty, $blocks:literal, $spread:expr, $first:expr, $low:expr,
+    ($name:ident, $features:literal, $register:ty, $blocks:literal, $spread:expr, $shift:ident, $low:expr,
      $xor:ident, $left:ident, $right:ident, $times:ident, $round:ident, $last:ident, $unround:ident, $unlast:ident) => {
         #[target_feature(enable = $features)]
         fn $name<const ENCRYPT: bool>(keys: &[__m128i], tweak: __m128i, data: &mut [u8]) -> __m128i {
             let [first, middle @ .., last] = keys else { return tweak };
             let (first, last, polynomial) = ($spread(*first), $spread(*last), $spread(vector(0x87)));
-            let mut next = scalar(tweak);
-            let mut step = || {
-                let this = next;
-                next = double(next);
-                vector(this)
-            };
-            let mut tweaks: [$register; LANES] = std::array::from_fn(|_| $first(&mut step));
+            // Each register's first tweaks come straight from the sector's, so none waits for another.
+            let mut tweaks = [$spread(tweak); LANES];
+            for (tweak, lane) in tweaks.iter_mut().zip(0..) {
+                let (shifted, spilled) = $shift(*tweak, lane);
+                *tweak = $xor($xor(shifted, $left::<8>(spilled)), $times::<1>(spilled, polynomial));
+            }
             for group in data.as_chunks_mut::<{ LANES * $blocks * 16 }>().0 {
                 let place = group.as_mut_ptr().cast::<[$register; LANES]>();
                 // SAFETY: `group` is exactly as long as the array, and any bytes are a valid register.
@@ -134,12 +147,11 @@ macro_rules! bulk {
 }
 
 #[rustfmt::skip]
-bulk!(bulk_128, "aes,pclmulqdq", __m128i, 1, |key| key, |step: &mut dyn FnMut() -> __m128i| step(), |tweak| tweak,
+bulk!(bulk_128, "aes,pclmulqdq", __m128i, 1, |key| key, shift_128, |tweak| tweak,
     _mm_xor_si128, _mm_slli_si128, _mm_srli_si128, _mm_clmulepi64_si128,
     _mm_aesenc_si128, _mm_aesenclast_si128, _mm_aesdec_si128, _mm_aesdeclast_si128);
 #[rustfmt::skip]
-bulk!(bulk_256, "avx2,vaes,vpclmulqdq", __m256i, 2, _mm256_broadcastsi128_si256,
-    |step: &mut dyn FnMut() -> __m128i| _mm256_setr_m128i(step(), step()), _mm256_castsi256_si128,
+bulk!(bulk_256, "avx2,vaes,vpclmulqdq", __m256i, 2, _mm256_broadcastsi128_si256, shift_256, _mm256_castsi256_si128,
     _mm256_xor_si256, _mm256_bslli_epi128, _mm256_bsrli_epi128, _mm256_clmulepi64_epi128,
     _mm256_aesenc_epi128, _mm256_aesenclast_epi128, _mm256_aesdec_epi128, _mm256_aesdeclast_epi128);
 
