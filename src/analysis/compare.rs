@@ -65,6 +65,8 @@ pub struct Pair<'r, 'a> {
 pub struct Comparison<'r, 'a> {
     pub pairs: Vec<Pair<'r, 'a>>,
     pub warnings: Vec<String>,
+    /// A cipher that had figures before has none to set against them.
+    lost_one: bool,
 }
 
 /// What is left of a case when tools differ: cipher and mode, key, direction and the kind of work.
@@ -116,7 +118,9 @@ impl<'r, 'a> Comparison<'r, 'a> {
         };
         let pairs: Vec<Pair> = matched.iter().filter_map(pair).collect();
         let disk = disk_speed.map(|speed| speed.0).or(after.disk_speed()).or(before.disk_speed());
-        Self { warnings: warnings(before, after, &pairs, disk), pairs }
+        let paired: BTreeSet<String> = pairs.iter().map(|pair| super::findings::name(pair.before.setup())).collect();
+        let lost_one = before.rows.iter().any(|(case, _)| !paired.contains(&super::findings::name(&case.setup)));
+        Self { warnings: warnings(before, after, &pairs, disk), pairs, lost_one }
     }
 
     /// The exit code for `--fail-on-regression`.
@@ -130,7 +134,7 @@ impl<'r, 'a> Comparison<'r, 'a> {
         };
         if changes().any(|change| change.verdict == Verdict::Slower && !is_clear(change)) {
             Exit::Regression
-        } else if changes().all(is_clear) && !self.pairs.is_empty() {
+        } else if changes().all(is_clear) && !self.pairs.is_empty() && !self.lost_one {
             Exit::Done
         } else {
             Exit::Undecided

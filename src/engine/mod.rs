@@ -80,7 +80,9 @@ pub fn needs<'a>(cases: impl Iterator<Item = &'a Case>, asked: Option<Bytes>) ->
         };
         let least = setup.layout().least_size(members, offset).max(block);
         let asked = asked.filter(|_| target != Target::Memory);
-        let needs = all.entry(target).or_insert(Needs { engine: setup.engine, target, members, least, asked });
+        let needs =
+            all.entry(target).or_insert(Needs { engine: setup.engine, target, members, least, asked, layered: false });
+        needs.layered |= !setup.layout().is_plain();
         (needs.members, needs.least) = (needs.members.max(members), needs.least.max(least));
     }
     all.into_values().collect()
@@ -129,7 +131,7 @@ impl Rig {
         if target == Target::Memory && !self.sites.contains_key(&target) {
             let mut site = Site::claim(
                 &Access::default(),
-                Needs { engine, target, members: 1, least: Bytes::mib(4), asked: None },
+                Needs { engine, target, members: 1, least: Bytes::mib(4), asked: None, layered: false },
             )?;
             site.prepare()?;
             self.sites.insert(target, site);
@@ -175,7 +177,11 @@ impl Rig {
         let site = setup.target.filter(|_| uses_site(setup)).and_then(|target| self.sites.get(&target));
         let (block, offset) = (case.workload.block(), setup.offset.unwrap_or_default());
         let sector = u64::from(site.map_or(512, |site| site.sector));
-        let why = if !uses_site(setup) {
+        let why = if crate::load::piece_size(&case.workload) < block.min(Bytes::kib(4)) {
+            Some(format!(
+                "so many blocks of {block} do not fit in memory, and only multiples of 4 KiB can go in pieces"
+            ))
+        } else if !uses_site(setup) {
             None
         } else if !offset.0.is_multiple_of(sector) {
             Some(format!("an offset of {offset} splits this disk's {sector}-byte sectors"))

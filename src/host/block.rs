@@ -38,7 +38,7 @@ impl Dev {
         Some(Self::from_raw(metadata.rdev()))
     }
 
-    fn of_folder(folder: &Path) -> Option<Self> {
+    pub fn of_folder(folder: &Path) -> Option<Self> {
         read(folder.join("dev"))?.parse().ok()
     }
 

@@ -1,10 +1,10 @@
 //! Describes the disk under a folder or behind a device.
 
 use super::block::Dev;
-use super::mounts;
 use super::tool::{self, command, is_freebsd};
+use super::{entries, mounts};
 use crate::record::{Disk, Medium};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub fn of_devices(devices: &[Dev]) -> Disk {
     let below: Vec<Dev> = devices.iter().flat_map(|dev| dev.with_all_below()).collect();
@@ -51,6 +51,17 @@ pub fn of_folder(folder: &Path) -> (Disk, Option<Dev>) {
     let encrypted = disk.encrypted || filesystem == "ecryptfs";
     // The filesystem decides where a scratch file lies, so the device's size and stripes say nothing of it.
     (Disk { filesystem: Some(filesystem), medium: Some(medium), size: None, geometry: None, encrypted, ..disk }, device)
+}
+
+/// All the devices of the filesystem on `device`. Only btrfs has more than its mount names.
+pub fn with_btrfs_peers(device: Dev) -> Vec<Dev> {
+    let devices =
+        |folder: PathBuf| entries(folder.join("devices")).iter().filter_map(|one| Dev::of_folder(one)).collect();
+    entries("/sys/fs/btrfs")
+        .into_iter()
+        .map(devices)
+        .find(|all: &Vec<Dev>| all.contains(&device))
+        .unwrap_or(vec![device])
 }
 
 fn filesystem_without_proc(folder: &Path) -> Option<String> {

@@ -209,7 +209,7 @@ impl<'a> Lane<'a> {
         }
         request.offset += piece.len() as u64;
         request.left -= piece.len() as u64;
-        Ok(request.left > 0)
+        if request.left > 0 { crate::interrupt::check().map(|()| true) } else { Ok(false) }
     }
 
     #[inline]

@@ -15,7 +15,8 @@ use std::time::{Duration, Instant};
 pub const SLOW_TIME: Duration = Duration::from_millis(500);
 
 /// Keeps the baseline, the default cipher, and the two other sound ones that are fastest in memory.
-pub fn trim(cases: &mut Vec<Case>, runnable: &[usize]) {
+/// Says whether any were left out.
+pub fn trim(cases: &mut Vec<Case>, runnable: &[usize]) -> bool {
     let speed = |setup: &Setup| {
         let wanted = Wanted::new(setup.ciphers().pop()?, String::new()).ok()?;
         let cipher = || Transform::new(&wanted.keyed, &wanted.key, 4096);
@@ -40,10 +41,17 @@ pub fn trim(cases: &mut Vec<Case>, runnable: &[usize]) {
     }
     ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
     ranked.truncate(3);
+    let before = cases.len();
     cases.retain(|Case { setup, .. }| {
-        setup.is_baseline() || ranked.iter().any(|(_, name)| *name == (setup.cipher.clone(), setup.key_bits))
+        setup.is_baseline()
+            || ranked.is_empty()
+            || ranked.iter().any(|(_, name)| *name == (setup.cipher.clone(), setup.key_bits))
     });
-    // The usual queue alone would take a slow disk seconds to drain.
+    cases.len() < before
+}
+
+/// The usual queue alone would take a slow disk seconds to drain.
+pub fn shorten_queues(cases: &mut [Case]) {
     let usual = |workload: &&mut Workload| (workload.block_size, workload.iodepth) == (Some(Bytes::mib(1)), Some(8));
     cases.iter_mut().map(|case| &mut case.workload).filter(usual).for_each(|workload| workload.iodepth = Some(2));
 }

@@ -105,7 +105,8 @@ fn set_up(rig: &mut Rig, plan: &Plan, host: &Host, verify: impl FnOnce(&str) -> 
     }
     stack::check_tools(cases().map(|case| &case.setup))?;
     if host::tool::is_root() {
-        match stack::cleanup::sweep() {
+        let consented = if rig.access.destroy { &rig.access.device[..] } else { &[] };
+        match stack::cleanup::sweep(stack::cleanup::Consent::Devices(consented)) {
             Ok(removed) if removed.is_empty() => {}
             Ok(removed) => ui::say(format!("Removed {} that a killed run had left.", count(removed.len(), "layer"))),
             Err(error) if rig.unavailable(Engine::DmCrypt).is_none() => ui::warn(error),
@@ -145,7 +146,7 @@ fn runnable(obstacles: &[Option<Obstacle>]) -> Vec<usize> {
 }
 
 /// What a reader should know of the storage.
-fn storage_notes(rig: &Rig, settings: &Settings) -> Vec<String> {
+fn storage_notes(rig: &Rig) -> Vec<String> {
     let Some(site) = rig.main_site() else { return Vec::new() };
     let (disk, mut notes) = (&site.disk, Vec::new());
     if !site.direct {
@@ -167,11 +168,6 @@ fn storage_notes(rig: &Rig, settings: &Settings) -> Vec<String> {
             site.size
         ));
     }
-    if disk.slow && is_main_job(settings) {
-        notes.push(
-            "The disk is slow, so only the best three sound ciphers were put on it; --memory ranks the rest.".into(),
-        );
-    }
     notes
 }
 
@@ -183,7 +179,15 @@ pub fn start(mut rig: Rig, mut plan: Plan, output: &Output, started: Instant) ->
     let mut obstacles = obstacles(&mut rig, &plan.cases)?;
     let mut pace = Pace::of(&plan.settings, &plan.cases);
     if slow && plan.settings.short_list {
-        adapt::trim(&mut plan.cases, &runnable(&obstacles));
+        if adapt::trim(&mut plan.cases, &runnable(&obstacles)) {
+            rig.notes.push(
+                "The disk is slow, so only the best three sound ciphers were put on it; --memory ranks the rest."
+                    .into(),
+            );
+        }
+        if plan.settings.usual_depth {
+            adapt::shorten_queues(&mut plan.cases);
+        }
         obstacles = self::obstacles(&mut rig, &plan.cases)?;
     }
     let (cases, runnable) = (&plan.cases, runnable(&obstacles));
@@ -223,7 +227,7 @@ pub fn start(mut rig: Rig, mut plan: Plan, output: &Output, started: Instant) ->
         ));
     }
 
-    let (site, notes) = (rig.main_site(), storage_notes(&rig, settings));
+    let (site, notes) = (rig.main_site(), storage_notes(&rig));
     let header = Header {
         started: Some(humantime::format_rfc3339_seconds(SystemTime::now()).to_string()),
         identity: Some(identity::new(&host, site.map_or("", |site| &site.identity))?),

@@ -150,6 +150,6 @@ fn cleanup_takes_a_dead_run_s_providers_and_no_others() {
             crate::host::tool::run(&line.split(' ').map(String::from).collect::<Vec<_>>()).unwrap();
         }
     }
-    assert_eq!(cleanup::sweep().unwrap().len(), 3);
+    assert_eq!(cleanup::sweep(cleanup::Consent::All).unwrap().len(), 3);
     assert_eq!(system.providers(), ["md1", "swap.nop", "swap.nop.eli"]);
 }

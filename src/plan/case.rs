@@ -209,7 +209,8 @@ impl Case {
                 return Err(Obstacle::unavailable("this spec needs room for tags: add --integrity"));
             }
         }
-        if !block.0.is_multiple_of(self.unit()) && !self.workload.buffered {
+        // The page cache gathers whole sectors for the kernel, but nothing does for a cipher in our own process.
+        if !block.0.is_multiple_of(self.unit()) && (!self.workload.buffered || setup.engine == Engine::Userspace) {
             return Err(Obstacle::impossible(format!("a block of {block} is not whole {}-byte sectors", self.unit())));
         }
         if let Some(offset) =

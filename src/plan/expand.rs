@@ -51,6 +51,8 @@ pub struct Settings {
     pub long_writes: bool,
     /// No cipher was named: the run is the quick main job, and may adapt to a slow disk.
     pub short_list: bool,
+    #[serde(skip)]
+    pub usual_depth: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +94,7 @@ impl Plan {
             view: top.view,
             kdf: top.kdf,
             long_writes: options.time.is_some(),
+            usual_depth: top.iodepth.is_empty(),
             short_list: top.cipher.is_empty() && top.member_ciphers.is_none() && top.sweep.is_empty(),
         };
         Ok(Self { settings, cases })

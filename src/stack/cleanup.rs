@@ -1,16 +1,37 @@
 //! Removes what a killed run left: what bears our tag and belongs to no live run, and nothing else.
 
 use super::tag::{self, Run};
-use super::{Node, Stack, dm, filesystem, fill, geli, patiently, raid, run_patiently, zfs};
-use crate::error::{Error, Result};
+use super::{Node, Stack, dm, filesystem, fill, geli, patiently, raid, run_patiently, signature, zfs};
+use crate::error::{Context, Error, Result};
 use crate::host::tool::{self, command, is_freebsd};
-use crate::host::{self, mounts};
+use crate::host::{self, block::Dev, mounts};
+use crate::load::Buffer;
 use std::collections::HashSet;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+/// Which of a dead run's devices may be blanked now. Its own consent died with it.
+#[derive(Clone, Copy)]
+pub enum Consent<'a> {
+    /// The user asked for `cleanup`.
+    All,
+    /// Those that this run may destroy.
+    Devices(&'a [PathBuf]),
+}
+
+impl Consent<'_> {
+    fn covers(self, is_it: impl Fn(&Path) -> bool) -> bool {
+        match self {
+            Self::All => true,
+            Self::Devices(paths) => paths.iter().any(|path| is_it(path)),
+        }
+    }
+}
 
 /// Returns what was removed, in words.
-pub fn sweep() -> Result<Vec<String>> {
+pub fn sweep(consent: Consent) -> Result<Vec<String>> {
     let mut removed = Vec::new();
-    let dead = if is_freebsd() { sweep_geom(&mut removed)? } else { sweep_mappings(&mut removed)? };
+    let dead = if is_freebsd() { sweep_geom(consent, &mut removed)? } else { sweep_mappings(consent, &mut removed)? };
     for path in host::entries(std::env::temp_dir()).into_iter().chain(host::entries(tool::dev(""))) {
         match tag::parse(&host::file_name(&path)) {
             Some((run, "mount")) if dead.contains(&run) => filesystem::remove_mount_point(&path)?,
@@ -29,23 +50,38 @@ fn role_of(name: &str) -> &str {
     tag::parse(name).map_or("", |(_, role)| role)
 }
 
-fn destroy_pools(dead: &HashSet<Run>, removed: &mut Vec<String>) -> Result<()> {
+/// Returns the runs that had one.
+fn destroy_pools(dead: &HashSet<Run>, removed: &mut Vec<String>) -> Result<HashSet<Run>> {
     let pools = if dead.is_empty() { Vec::new() } else { zfs::pools().unwrap_or_default() };
     for pool in pools.iter().filter(|pool| run_of(pool).is_some_and(|run| dead.contains(&run))) {
         zfs::destroy(pool)?;
         removed.push(format!("the pool {pool}"));
     }
-    Ok(())
+    Ok(pools.iter().filter_map(|pool| run_of(pool)).collect())
 }
 
-/// Blanks what the run may have written to a user's device. A disk that has failed is still let go.
-fn blank(node: Result<Node>) {
-    if let Err(error) = node.and_then(|node| fill::blank(&node.open(true)?, node.size)) {
-        crate::ui::warn(error);
+/// Blanks what a dead run wrote to a user's device. Our hold does not keep `dd` out, so a signature is
+/// taken for data that has been put there since, unless the run's own layers account for it.
+fn blank(node: Result<Node>, device: &str, consented: bool, had_layers: bool) {
+    let blank = || {
+        if !consented {
+            return Err(Error::refused("this run has no consent to write to it"));
+        }
+        let node = node?;
+        let file = node.open(true)?;
+        let mut head = Buffer::new(signature::WINDOW.min(node.size.0) as usize)?;
+        file.read_exact_at(&mut head, 0).or_failed("cannot read it")?;
+        match signature::find(&head, &[]).filter(|_| !had_layers) {
+            Some(found) => Err(Error::refused(format!("it now holds {found}"))),
+            None => fill::blank(&file, node.size),
+        }
+    };
+    if let Err(why) = blank() {
+        crate::ui::warn(format!("a killed run had written test data to {device}, and it was not blanked: {why}"));
     }
 }
 
-fn sweep_mappings(removed: &mut Vec<String>) -> Result<HashSet<Run>> {
+fn sweep_mappings(consent: Consent, removed: &mut Vec<String>) -> Result<HashSet<Run>> {
     let ours = || Ok(dm::list()?.into_iter().filter(dm::is_ours).collect::<Vec<_>>());
     let all: Result<Vec<dm::Mapping>> = ours();
     let all = all?;
@@ -54,9 +90,12 @@ fn sweep_mappings(removed: &mut Vec<String>) -> Result<HashSet<Run>> {
     let dead: HashSet<Run> = runs.filter(|run| !run.has_process() && !shown_alive(*run)).collect();
     let is_dead = |name: &str| run_of(name).is_some_and(|run| dead.contains(&run));
 
-    destroy_pools(&dead, removed)?;
+    let mut layered = destroy_pools(&dead, removed)?;
+    let has_format = |one: &&dm::Mapping| role_of(&one.name) == "luks" || raid::on(one.dev).is_some();
+    layered.extend(all.iter().filter(has_format).filter_map(|one| run_of(&one.name)));
     for mount in mounts::here().iter().filter(|mount| is_dead(&host::file_name(&mount.point))) {
         run_patiently(&command!["umount", mount.point.display()])?;
+        layered.extend(run_of(&host::file_name(&mount.point)));
         removed.push(format!("the mount on {}", mount.point.display()));
     }
     // Each pass takes away the layers that nothing rests on.
@@ -65,9 +104,8 @@ fn sweep_mappings(removed: &mut Vec<String>) -> Result<HashSet<Run>> {
             let left: Vec<dm::Mapping> = ours()?.into_iter().filter(|one| is_dead(&one.name)).collect();
             let (before, Some(first)) = (removed.len(), left.first()) else { return Ok(()) };
             for mapping in &left {
-                let only_ours = |array: &host::block::Dev| {
-                    array.members().iter().all(|member| left.iter().any(|one| one.dev == *member))
-                };
+                let only_ours =
+                    |array: &Dev| array.members().iter().all(|member| left.iter().any(|one| one.dev == *member));
                 if let Some(array) =
                     raid::on(mapping.dev).filter(|array| array.holders().is_empty() && only_ours(array))
                 {
@@ -77,7 +115,17 @@ fn sweep_mappings(removed: &mut Vec<String>) -> Result<HashSet<Run>> {
                 } else if !mapping.open {
                     let mut nodes = Stack::default();
                     match role_of(&mapping.name) {
-                        tag::DEVICE => blank(Node::of(mapping.dev, &mut nodes)),
+                        tag::DEVICE => {
+                            let device = mapping.dev.members().pop();
+                            let consented = consent.covers(|path| device.is_some() && Dev::of_node(path) == device);
+                            let had_layers = run_of(&mapping.name).is_some_and(|run| layered.contains(&run));
+                            blank(
+                                Node::of(mapping.dev, &mut nodes),
+                                &device.map(Dev::name).unwrap_or_default(),
+                                consented,
+                                had_layers,
+                            );
+                        }
                         "member" => drop(Node::of(mapping.dev, &mut nodes).and_then(|node| raid::forget(&node))),
                         _ => {}
                     }
@@ -96,7 +144,7 @@ fn sweep_mappings(removed: &mut Vec<String>) -> Result<HashSet<Run>> {
     Ok(dead)
 }
 
-fn sweep_geom(removed: &mut Vec<String>) -> Result<HashSet<Run>> {
+fn sweep_geom(consent: Consent, removed: &mut Vec<String>) -> Result<HashSet<Run>> {
     // A class that is not loaded fails to list, and has nothing of ours.
     let rows = |words: Vec<String>| -> Vec<Vec<String>> {
         tool::run(&words)
@@ -116,18 +164,18 @@ fn sweep_geom(removed: &mut Vec<String>) -> Result<HashSet<Run>> {
         disks.iter().filter_map(|row| Some((row.first()?, row.last().filter(is_dead)?))).collect();
     let dead = holds.iter().chain(disks.iter().map(|(_, label)| *label)).filter_map(|name| run_of(name)).collect();
 
-    destroy_pools(&dead, removed)?;
+    let layered = destroy_pools(&dead, removed)?;
     let crypts = crypts.iter().map(|name| (name, command!["geli", "detach", name]));
     let holds = holds.iter().map(|name| (name, command!["gnop", "destroy", name]));
     for (name, command) in
         crypts.chain(holds).chain(disks.iter().map(|(unit, _)| (*unit, command!["mdconfig", "-d", "-u", unit])))
     {
         if role_of(name) == tag::DEVICE && name.ends_with(".nop") {
-            blank(geli::device(&tool::dev(name)).map(|device| Node {
-                path: device.path,
-                dev: None,
-                size: device.size,
-            }));
+            let row = rows(command!["gnop", "status", "-s"]).into_iter().find(|row| row.first() == Some(name));
+            let device = row.and_then(|mut row| row.pop()).unwrap_or_default();
+            let node = geli::device(&tool::dev(name)).map(|held| Node { path: held.path, dev: None, size: held.size });
+            let had_layers = run_of(name).is_some_and(|run| layered.contains(&run));
+            blank(node, &device, consent.covers(|path| geli::provider(path) == device), had_layers);
         }
         run_patiently(&command)?;
         removed.push(format!("the provider {name}"));

@@ -28,6 +28,8 @@ pub struct Needs {
     /// For each member: what the layers need, and what the user asked for.
     pub least: Bytes,
     pub asked: Option<Bytes>,
+    /// Some layer is made by a tool that takes the whole of what it is given.
+    pub layered: bool,
 }
 
 impl Needs {
@@ -114,7 +116,10 @@ impl Site {
 
     /// The least that slow storage is cut down to.
     fn least(&self) -> Bytes {
-        if self.needs.asked.is_some() { self.size } else { self.needs.least.max(Bytes::mib(16)).min(self.size) }
+        // A hold is made before the filling, and other tools would use all of it.
+        let held_already = self.needs.target == Target::Device || self.needs.engine == Engine::Geli;
+        let fixed = self.needs.asked.is_some() || (self.needs.layered && held_already);
+        if fixed { self.size } else { self.needs.least.max(Bytes::mib(16)).min(self.size) }
     }
 
     fn claim_scratch(&mut self, access: &Access) -> Result<()> {
@@ -122,7 +127,7 @@ impl Site {
             let folder = scratch::folder(access.dir.as_deref())?;
             let device;
             (self.disk, device) = host::disk::of_folder(&folder);
-            self.counted = device.into_iter().collect();
+            self.counted = device.map(host::disk::with_btrfs_peers).unwrap_or_default();
             // btrfs falls back to the page cache for anything less than its own blocks.
             let btrfs = self.disk.filesystem.as_deref() == Some("btrfs");
             self.sector =
@@ -199,6 +204,10 @@ impl Site {
         }
         let dirty = self.dirty.clone();
         self.stack.push(move || {
+            // Zeros under a filesystem or pool that could not be removed would wedge it for good.
+            if let Some(holder) = reopen.as_ref().and_then(|node| node.dev?.holders().pop()) {
+                return Err(Error::failed(format!("the device is still under {}", holder.name())));
+            }
             let file = reopen.as_ref().map(|node| node.open(true)).or_else(|| exclusive.take().map(Ok));
             // A disk that has failed cannot be blanked, and must still be let go.
             if let Some(Err(error)) = file.filter(|_| dirty.get().0 > 0).map(|file| {

@@ -78,6 +78,8 @@ fn a_regression_fails_and_an_unknown_skips() {
     let shown =
         user.run("compare old new --disk-speed 100MB/s").exits(0).says("kernel 6.1 6.12").says("cannot matter").stdout;
     assert!(!shown.contains("mitigations"));
+    user.write("serpent", result("6.1", "auto", &[1000, 500]).replacen("aes-xts", "serpent-xts", 1));
+    user.run("compare serpent same --fail-on-regression 20").exits(125);
     user.run("compare old paste --fail-on-regression 20").exits(125).says("The engines differ").says("unknown");
 }
 

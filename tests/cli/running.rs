@@ -81,6 +81,7 @@ fn bad_usage_is_refused_before_any_work() {
         ("--engine userspace --device taken --destroy", 3, "taken"),
         ("--engine userspace --dir nowhere", 2, "is not a folder"),
         ("--engine userspace --threads 1000 --iodepth 1000", 2, "in flight"),
+        ("--engine userspace -c aes --buffered --bs 512 --sector-size 4096", 2, "not whole 4096-byte sectors"),
         ("--resume taken", 2, "taken"),
     ] {
         user.run(arguments).exits(code).says(text);

@@ -10,10 +10,16 @@ fn every_advised_command_runs_as_printed() {
     guest.with(&format!("mdadm -C /dev/md0 -R -l5 -n3 -c64 --assume-clean {}", disks.join(" ")), "mdadm -S /dev/md0");
     let flags = "no_read_workqueue+no_write_workqueue";
     let run = format!(
-        "--ram --size 8m --stack raid5+crypt --stripe-cache 512 -c xchacha12,aes-adiantum-plain64 --flags {flags} --rw read --bs 64k --time 10ms"
+        "--ram --size 8m --stack raid5+crypt --stripe-cache 512,256 -c xchacha12,aes-adiantum-plain64 --flags {flags},none --rw read --bs 64k --time 10ms -o r"
     );
     guest.run(&run).exits(0).says("On RAM, the cipher is the limit");
-    let advice = guest.run("advise --unlock-memory 64m --unlock-time 100ms --format csv").exits(0).rows();
+    // The first encrypted case has both settings. It is made the clear winner, to get every kind of command.
+    let speed_up = |line: &str| match line.starts_with(r#"{"sample":{"case":1,"#) {
+        true => line.replace(",\"seconds\"", "00,\"seconds\"") + "\n",
+        false => format!("{line}\n"),
+    };
+    guest.write("won", guest.read("r").lines().map(speed_up).collect::<String>());
+    let advice = guest.run("advise won --unlock-memory 64m --unlock-time 100ms --format csv").exits(0).rows();
 
     let commands: Vec<&Row> = advice.iter().filter(|row| !row["command"].is_empty()).collect();
     assert_eq!(

@@ -79,6 +79,26 @@ fn cleanup_removes_a_killed_run_and_spares_the_rest() {
 }
 
 #[test]
+fn what_was_put_on_a_killed_run_s_device_is_not_blanked() {
+    let mut guest = Guest::new();
+    let (disk, image) = (guest.disk("8M", ""), guest.path("image"));
+    for (restore, next) in [
+        (format!("mkfs.ext4 -q {image:?} 8M; dd if={image:?} of={disk}"), "cleanup"),
+        (format!("dd if=/dev/urandom of={disk} count=8"), "--memory -c aes --rounds 1"),
+    ] {
+        sh(&format!("blkdiscard -f {disk}"));
+        let mut child =
+            guest.start_sampling(&format!("--device {disk} --destroy -c aes --rw read --rounds 1000"), &next[2..4]);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        sh(&format!("{restore} bs=1M oflag=direct"));
+        let restored = checksum(&disk);
+        guest.run(next).exits(0).says("was not blanked");
+        assert_eq!(checksum(&disk), restored);
+    }
+}
+
+#[test]
 fn resuming_on_a_device_needs_consent_and_the_same_device() {
     let mut guest = Guest::new();
     let (disk, other) = (guest.disk("8M", ""), guest.disk("8M", ""));

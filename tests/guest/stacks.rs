@@ -77,6 +77,17 @@ fn an_existing_array_is_measured_only_when_whole_and_keeps_its_settings() {
 }
 
 #[test]
+fn a_scratch_file_on_a_btrfs_of_two_disks_is_confirmed() {
+    let mut guest = Guest::new();
+    let (one, other, folder) = (guest.disk("256M", ""), guest.disk("256M", ""), guest.path("mnt"));
+    let make = format!(
+        "modprobe btrfs; mkfs.btrfs -q -d raid0 {one} {other}; mkdir {folder:?}; mount -o device={other} {one} {folder:?}"
+    );
+    guest.with(&make, &format!("umount {folder:?}"));
+    all_ok(&guest.run(&format!("{QUICK} -c aes --dir mnt --size 8m")).exits(0).rows());
+}
+
+#[test]
 fn a_missing_tool_is_named_before_any_work() {
     let mut guest = Guest::new();
     guest.user.variables = vec![("PATH", "/nowhere".into())];

@@ -40,7 +40,8 @@ fn rank(group: &Group) -> impl Ord + use<> {
     let odd_iv = spec.is_none_or(|spec| spec.iv.is_some_and(|iv| iv != Iv::Plain64));
     // AES-192-XTS is in no standard, so it comes after both that are.
     let strength = (group.rows[0].strength == Some(192), Reverse(group.rows[0].strength));
-    let extras = (setup.driver.is_some(), setup.flags.is_some(), setup.integrity.is_some(), Reverse(setup.sector_size));
+    let tuned = (setup.flags.is_some(), setup.stripe_cache.is_some_and(|pages| pages != 256));
+    let extras = (setup.driver.is_some(), tuned, setup.integrity.is_some(), Reverse(setup.sector_size));
     (odd_iv, family, strength, extras)
 }
 

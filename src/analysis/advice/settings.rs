@@ -86,7 +86,8 @@ fn best_variant(groups: &[Group], chosen: &Setup, geometry: Option<Geometry>, li
                 "None of the other settings measured is clearly faster.",
             ));
         }
-        return Some(usual.setup.clone());
+        // Having been measured is no merit: a flag has to beat its absence.
+        return Some(Setup { flags: None, stripe_cache: None, ..usual.setup.clone() });
     };
     let text = format!(
         "Use {}: that was {} faster. `cryptmark tune` can confirm it on fresh samples.",
@@ -94,7 +95,9 @@ fn best_variant(groups: &[Group], chosen: &Setup, geometry: Option<Geometry>, li
         percent(gain.median)
     );
     lines.push(Line::new("tuning", Confidence::Estimated, text).brief());
-    Some(best.setup.clone())
+    let (new, old) = (best.setup.clone(), usual.setup);
+    let flags = new.flags.clone().filter(|_| new.flags != old.flags);
+    Some(Setup { flags, stripe_cache: new.stripe_cache.filter(|_| new.stripe_cache != old.stripe_cache), ..new })
 }
 
 pub fn choose(results: &Results, groups: &[Group], choice: &Choice, lines: &mut Vec<Line>) -> Settings {

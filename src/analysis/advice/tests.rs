@@ -114,6 +114,12 @@ fn commands_suit_the_device_and_the_installed_version() {
 }
 
 #[test]
+fn a_flag_that_was_compared_with_nothing_is_not_advised() {
+    let fake = Fake::disk().row_with(XTS, 512, &around(150.0, 6), |setup| setup.flags = "same_cpu_crypt".parse().ok());
+    assert!(!said(fake).contains("same_cpu_crypt"));
+}
+
+#[test]
 fn key_derivation_is_sized_for_the_unlocking_machine() {
     let mut record = Fake::memory().record;
     let wishes =
