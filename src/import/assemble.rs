@@ -5,7 +5,7 @@ use crate::cipher::{BASELINE, Pick};
 use crate::plan::{Case, Direction, Engine, Obstacle, Rw, Status};
 use crate::record::{Ending, Entry, Header, Imported, Proof, Record};
 use crate::units::Speed;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What a paste does not say.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -79,6 +79,7 @@ pub fn assemble(readings: Vec<(String, Reading)>, given: &Given) -> Record {
     let host = &mut record.header.host;
     (host.kernel, host.cpu, host.mitigations) = (given.kernel.clone(), given.cpu.clone(), given.mitigations.clone());
     let (mut indexes, mut repeats, several) = (HashMap::new(), HashMap::new(), readings.len() > 1);
+    let mut noted = HashSet::new();
     for (source, reading) in readings {
         for mut found in reading.rows {
             given.fill(&mut found);
@@ -114,9 +115,8 @@ pub fn assemble(readings: Vec<(String, Reading)>, given: &Given) -> Record {
         }
         record.entries.extend(reading.kdfs.into_iter().map(Entry::Kdf));
         let answered = |note: &String| given.direction.is_some() && note.contains("--direction");
-        let new: Vec<String> =
-            reading.notes.into_iter().filter(|note| !answered(note) && record.notes().all(|old| old != note)).collect();
-        record.entries.extend(new.into_iter().map(Entry::Note));
+        let new = reading.notes.into_iter().filter(|note| !answered(note) && noted.insert(note.clone()));
+        record.entries.extend(new.map(Entry::Note));
     }
     record.entries.push(Entry::End(Ending::Complete));
     record

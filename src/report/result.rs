@@ -240,11 +240,9 @@ pub fn page(record: &Record, selection: &Selection, wishes: &Wishes, format: For
         );
     } else {
         // Of a search, only the two finalists have samples enough to show; CSV has the rest.
+        let trial = record.trials().next_back();
         let finalist = |row: &&Row| {
-            record
-                .trials()
-                .next_back()
-                .is_none_or(|trial| trial.defaults.contains(&row.index) || trial.challenger.contains(&row.index))
+            trial.is_none_or(|trial| trial.defaults.contains(&row.index) || trial.challenger.contains(&row.index))
         };
         let measured: Vec<&Row> = measured.into_iter().filter(finalist).collect();
         blocks.extend(tables::measured(

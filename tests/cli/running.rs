@@ -47,6 +47,9 @@ fn exit_codes_tell_impossible_from_unavailable() {
     let (user, run) = (User::new(), format!("{QUICK} --memory --format csv -c aes-xts-plain/128"));
     user.run("check -c aes-xts-plain -s 128").exits(2).says("two equal halves");
     user.run(&run).exits(2);
+    user.run(&format!("{QUICK} -c aes --size 8m --buffered --bs 512 --sector-size 4096"))
+        .exits(2)
+        .says("not whole 4096-byte sectors");
     user.run(&format!("{run} -c anubis")).exits(1).says("nothing could be measured");
     let rows = user.run(&format!("{run} -c anubis -c aes")).exits(0).rows();
     let statuses: Vec<_> = matching(&rows, "direction=encrypt")
@@ -81,7 +84,6 @@ fn bad_usage_is_refused_before_any_work() {
         ("--engine userspace --device taken --destroy", 3, "taken"),
         ("--engine userspace --dir nowhere", 2, "is not a folder"),
         ("--engine userspace --threads 1000 --iodepth 1000", 2, "in flight"),
-        ("--engine userspace -c aes --buffered --bs 512 --sector-size 4096", 2, "not whole 4096-byte sectors"),
         ("--resume taken", 2, "taken"),
     ] {
         user.run(arguments).exits(code).says(text);

@@ -6,10 +6,11 @@ use crate::analysis::findings::{name, percent};
 use crate::analysis::stats::Estimate;
 use crate::analysis::{Group, Results, Row};
 use crate::cipher::{self, Iv, Keyed, Security, Spec};
-use crate::plan::{Engine, Setup};
+use crate::plan::{Case, Engine, Setup};
 use crate::record::Medium;
 use crate::units::{MIB, Speed};
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 /// What a challenger has to gain on a real disk, and where only the cipher was measured or its key is shorter.
 const MARGINS: (f64, f64) = (1.10, 1.25);
@@ -229,12 +230,9 @@ pub fn undecided(results: &Results) -> Vec<usize> {
     let groups = results.by_setup();
     let mut cases = choose(results, &groups, &Wishes::default()).close_calls;
     let all = &results.record.header.cases;
-    let is_baseline_of = |row: &Row, case: &usize| {
-        row.case.setup == all[*case].setup.baseline() && row.case.workload == all[*case].workload
-    };
-    let baselines: Vec<usize> =
-        results.ok().filter(|row| cases.iter().any(|case| is_baseline_of(row, case))).map(|row| row.index).collect();
-    cases.extend(baselines);
+    let baselines: HashSet<Case> =
+        cases.iter().map(|&case| Case { setup: all[case].setup.baseline(), ..all[case].clone() }).collect();
+    cases.extend(results.ok().filter(|row| baselines.contains(row.case)).map(|row| row.index));
     cases.sort_unstable();
     cases.dedup();
     cases
