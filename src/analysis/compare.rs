@@ -192,9 +192,14 @@ fn warnings(before: &Side, after: &Side, pairs: &[Pair], disk: Option<f64>) -> V
     differ("targets", &|row| shown(row.setup().target.map(|target| target.to_string())), "the storage is not the same");
     differ("stacks", &|row| row.setup().layout().to_string(), "the storage is not the same");
     match [before, after].map(|side| side.header().host.emulated) {
-        [true, true] => warnings.push("Both runs are emulated: their speeds say nothing of real hardware.".into()),
+        [true, true] => warnings.push("The runs are emulated: their speeds say nothing of real hardware.".into()),
         [false, false] => {}
-        _ => warnings.push("Only one of the runs is emulated, so the change says nothing of real hardware.".into()),
+        [first, _] => {
+            let [emulated, real] = if first { [before, after] } else { [after, before] }.map(|side| &side.name);
+            warnings.push(format!(
+                "{emulated} is emulated and {real} is not, so the change says nothing of real hardware."
+            ));
+        }
     }
     if let Some(ratio) = before
         .machine
@@ -204,7 +209,8 @@ fn warnings(before: &Side, after: &Side, pairs: &[Pair], disk: Option<f64>) -> V
         .filter(|ratio| (ratio - 1.0).abs() > 0.1)
     {
         warnings.push(format!(
-            "The machine itself ran at {ratio:.2}× its earlier speed; the normalised change takes that out."
+            "The machine itself ran {ratio:.2}× as fast for {} as for {}; the normalised change takes that out.",
+            after.name, before.name
         ));
     }
     if pairs.iter().any(|pair| pair.change.verdict == Verdict::Same && (pair.change.raw.point - 1.0).abs() > MARGIN) {
