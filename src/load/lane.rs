@@ -218,6 +218,7 @@ impl<'a> Lane<'a> {
         cipher.apply(way, (request.offset - self.surface.start) / SECTOR, piece)
     }
 
+    #[cfg(target_os = "linux")]
     pub fn has_cipher(&self) -> bool {
         self.cipher.is_some()
     }
