@@ -229,7 +229,7 @@ pub fn legend(rows: &[&Row]) -> Option<Block> {
             "≈ not told apart from the baseline",
         ),
         any(|row| row.is_lower_bound(), "≥ portable code, so a lower bound"),
-        any(|row| row.unconfirmed, "? unconfirmed: no device counter showed that the bytes moved"),
+        any(|row| row.unconfirmed, "? unconfirmed: no device counter showed that all the bytes moved"),
         any(
             |row| row.setup().cipher == crate::cipher::OLD_DEFAULT.0 && row.setup().key_bits == Some(256),
             "(old) the default before cryptsetup 1.6",

@@ -39,7 +39,9 @@ fn every_layer_runs_above_and_below_the_encryption() {
 #[test]
 fn a_zfs_mirror_takes_two_ciphers_and_leaves_other_pools_alone() {
     let mut guest = Guest::new();
-    let (disk, run) = (guest.disk("80M", ""), format!("{QUICK} --ram --size 96m --stack crypt+zfs-mirror"));
+    // ZFS can answer a record or two from memory, which is too much of a sample of a few blocks.
+    let longer = QUICK.replace("20ms", "500ms");
+    let (disk, run) = (guest.disk("80M", ""), format!("{longer} --ram --size 96m --stack crypt+zfs-mirror"));
     guest.run(&run).exits(3).says("zfs-fuse");
     let start = "modprobe fuse; mount -t tmpfs none /var/lib/zfs; mkdir -p /run/lock /run/zfs; zfs-fuse >/dev/null 2>&1; until zpool list; do sleep 1; done";
     guest.with(start, "pkill zfs-fuse");
