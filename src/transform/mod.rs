@@ -31,7 +31,8 @@ pub enum Way {
 words! {
     /// Where a cipher's code comes from, most preferred first.
     Library, "library" {
-        Vaes = "vaes-avx2", AesNi = "aes-ni", OpenSsl = "openssl", Gcrypt = "libgcrypt", RustCrypto = "rustcrypto",
+        Vaes512 = "vaes-avx512", Vaes256 = "vaes-avx2", AesNi = "aes-ni",
+        OpenSsl = "openssl", Gcrypt = "libgcrypt", RustCrypto = "rustcrypto",
     }
 }
 
@@ -106,7 +107,9 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
     }
     let whole = match library {
         #[cfg(target_arch = "x86_64")]
-        Library::Vaes | Library::AesNi if (cipher, mode) == ("aes", "xts") => xts_x86::mode(library, key),
+        Library::Vaes512 | Library::Vaes256 | Library::AesNi if (cipher, mode) == ("aes", "xts") => {
+            xts_x86::mode(library, key)
+        }
         Library::OpenSsl => self::openssl::mode(cipher, mode, key),
         Library::Gcrypt => gcrypt::mode(cipher, mode, key),
         _ => None,
@@ -149,7 +152,7 @@ fn block(library: Library, cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
         Library::OpenSsl => self::openssl::block(cipher, key),
         Library::Gcrypt => gcrypt::block(cipher, key),
         Library::RustCrypto => portable::block(cipher, key),
-        Library::Vaes | Library::AesNi => None,
+        Library::Vaes512 | Library::Vaes256 | Library::AesNi => None,
     }
 }
 

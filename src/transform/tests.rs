@@ -36,6 +36,21 @@ fn xts_gives_the_standard_s_ciphertext() {
     }
 }
 
+/// Each size splits differently between register widths, single blocks and stolen ciphertext.
+#[test]
+fn aes_xts_agrees_with_openssl_at_every_size() {
+    for (bits, size) in [256, 512].into_iter().flat_map(|bits| (16..=1100).map(move |size| (bits, size))) {
+        let keyed = Keyed::parse("aes-xts-plain64", bits).unwrap();
+        let (key, plain) = (noise(size as u64, keyed.key_bytes()), noise(1, size));
+        let mut expected = plain.clone();
+        openssl::mode("aes", "xts", &key).unwrap().apply(Way::Encrypt, &tweak(7)[..16], &mut expected).unwrap();
+        for transform in Transform::libraries(&keyed, &key, size).unwrap() {
+            let driver = transform.driver.clone();
+            assert!(encrypted(transform, 7, &plain) == expected, "{driver}, {bits} bits, {size} bytes");
+        }
+    }
+}
+
 #[test]
 fn what_no_library_has_is_refused() {
     for (spec, bits) in

@@ -1,6 +1,6 @@
 //! AES-XTS on x86's AES instructions.
 //!
-//! OpenSSL has no 256-bit VAES code, which the kernel runs on most current CPUs, and it pays a context
+//! OpenSSL has no 256-bit VAES code, which the kernel runs on many current CPUs, and it pays a context
 //! set-up for each sector. Either would understate the default cipher. The userspace engine checks this
 //! code against OpenSSL before it times it.
 #![allow(unsafe_code)]
@@ -15,29 +15,37 @@ const LANES: usize = 8;
 
 type Bulk = unsafe fn(&[__m128i], __m128i, &mut [u8]) -> __m128i;
 
+/// The bytes in a group of registers, and the code for each way. Widest first.
+static WIDTHS: [(usize, [Bulk; 2]); 3] = [
+    (LANES * 64, [bulk_512::<true>, bulk_512::<false>]),
+    (LANES * 32, [bulk_256::<true>, bulk_256::<false>]),
+    (LANES * 16, [bulk_128::<true>, bulk_128::<false>]),
+];
+
 struct Xts {
-    /// Round keys and bulk code for each way.
+    /// Round keys for each way.
     keys: [Vec<__m128i>; 2],
-    bulk: [Bulk; 2],
+    /// Each takes what the one before it leaves.
+    widths: &'static [(usize, [Bulk; 2])],
     tweak_keys: Vec<__m128i>,
 }
 
 pub fn mode(library: Library, key: &[u8]) -> Option<Box<dyn Mode>> {
     let narrow = is_x86_feature_detected!("aes") && is_x86_feature_detected!("pclmulqdq");
-    let wide =
-        is_x86_feature_detected!("vaes") && is_x86_feature_detected!("vpclmulqdq") && is_x86_feature_detected!("avx2");
-    // OpenSSL 3.5 and later has 512-bit code for two of the key sizes, and that is wider still.
-    let widest = wide && is_x86_feature_detected!("avx512vbmi2") && openssl::version::number() >= 0x3050_0000;
-    let bulk: [Bulk; 2] = match library {
-        _ if !narrow || (widest && key.len() != 48) => return None,
-        Library::Vaes if wide => [bulk_256::<true>, bulk_256::<false>],
-        Library::AesNi => [bulk_128::<true>, bulk_128::<false>],
+    let wide = narrow
+        && is_x86_feature_detected!("vaes")
+        && is_x86_feature_detected!("vpclmulqdq")
+        && is_x86_feature_detected!("avx2");
+    let widths = match library {
+        Library::Vaes512 if wide && is_x86_feature_detected!("avx512bw") => &WIDTHS[..],
+        Library::Vaes256 if wide => &WIDTHS[1..],
+        Library::AesNi if narrow => &WIDTHS[2..],
         _ => return None,
     };
     let (data_key, tweak_key) = key.split_at(key.len() / 2);
     // SAFETY: the CPU has AES instructions, as checked above.
     let (keys, [tweak_keys, _]) = unsafe { (expand(data_key), expand(tweak_key)) };
-    Some(Box::new(Xts { keys, bulk, tweak_keys }))
+    Some(Box::new(Xts { keys, widths, tweak_keys }))
 }
 
 fn vector(value: u128) -> __m128i {
@@ -102,6 +110,13 @@ fn shift_256(tweak: __m256i, lane: i64) -> (__m256i, __m256i) {
     (_mm256_sllv_epi64(tweak, by), _mm256_srlv_epi64(tweak, _mm256_sub_epi64(_mm256_set1_epi64x(64), by)))
 }
 
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn shift_512(tweak: __m512i, lane: i64) -> (__m512i, __m512i) {
+    let by = _mm512_add_epi64(_mm512_set1_epi64(4 * lane), _mm512_setr_epi64(0, 0, 1, 1, 2, 2, 3, 3));
+    (_mm512_sllv_epi64(tweak, by), _mm512_srlv_epi64(tweak, _mm512_sub_epi64(_mm512_set1_epi64(64), by)))
+}
+
 /// Defines the bulk code for one register width. It transforms whole groups of `LANES` registers,
 /// and returns the tweak of the block after them.
 macro_rules! bulk {
@@ -134,7 +149,7 @@ macro_rules! bulk {
                     let (block, tweak) = (blocks[lane], tweaks[lane]);
                     blocks[lane] =
                         if ENCRYPT { $last(block, $xor(last, tweak)) } else { $unlast(block, $xor(last, tweak)) };
-                    // A group is 8 or 16 blocks, so the tweak moves on by whole bytes.
+                    // A group is 8, 16 or 32 blocks, so the tweak moves on by whole bytes.
                     let spilled = $times::<0>($right::<{ 16 - $blocks }>(tweak), polynomial);
                     tweaks[lane] = $xor($left::<$blocks>(tweak), spilled);
                 }
@@ -154,6 +169,10 @@ bulk!(bulk_128, "aes,pclmulqdq", __m128i, 1, |key| key, shift_128, |tweak| tweak
 bulk!(bulk_256, "avx2,vaes,vpclmulqdq", __m256i, 2, _mm256_broadcastsi128_si256, shift_256, _mm256_castsi256_si128,
     _mm256_xor_si256, _mm256_bslli_epi128, _mm256_bsrli_epi128, _mm256_clmulepi64_epi128,
     _mm256_aesenc_epi128, _mm256_aesenclast_epi128, _mm256_aesdec_epi128, _mm256_aesdeclast_epi128);
+#[rustfmt::skip]
+bulk!(bulk_512, "avx512bw,vaes,vpclmulqdq", __m512i, 4, _mm512_broadcast_i32x4, shift_512, _mm512_castsi512_si128,
+    _mm512_xor_si512, _mm512_bslli_epi128, _mm512_bsrli_epi128, _mm512_clmulepi64_epi128,
+    _mm512_aesenc_epi128, _mm512_aesenclast_epi128, _mm512_aesdec_epi128, _mm512_aesdeclast_epi128);
 
 impl Xts {
     /// Takes what is left after the whole groups block by block, stealing ciphertext for an odd end.
@@ -182,16 +201,21 @@ impl Mode for Xts {
     fn apply(&mut self, way: Way, iv: &[u8], sector: &mut [u8]) -> Result<()> {
         let iv = vector(iv.first_chunk().map_or(0, |iv| u128::from_le_bytes(*iv)));
         let kept_back = if sector.len().is_multiple_of(16) { 0 } else { 16 };
-        let (groups, rest) = sector.split_at_mut((sector.len() - kept_back) & !(LANES * 32 - 1));
+        let mut rest = sector;
         // SAFETY: `mode` made this value only after finding the instructions that these functions need.
         unsafe {
             let mut tweak = one_block(Way::Encrypt, &self.tweak_keys, iv);
-            if !groups.is_empty() {
-                tweak = self.bulk[way as usize](&self.keys[way as usize], tweak, groups);
+            for (group, bulk) in self.widths {
+                let groups;
+                (groups, rest) = rest.split_at_mut((rest.len() - kept_back) & !(group - 1));
+                if !groups.is_empty() {
+                    tweak = bulk[way as usize](&self.keys[way as usize], tweak, groups);
+                }
+                if rest.is_empty() {
+                    return Ok(());
+                }
             }
-            if !rest.is_empty() {
-                self.finish(way, scalar(tweak), rest);
-            }
+            self.finish(way, scalar(tweak), rest);
         }
         Ok(())
     }
