@@ -38,6 +38,13 @@ pub fn run() {
         || threads(2) / threads(1),
         || processes(2) / processes(1),
     );
+    // Cores that share an AES unit gain less the fuller each keeps it. The same code apart shows what threads cost.
+    let apart = || {
+        let both = [(); 2].map(|()| user.start(&format!("{MEMORY} -c aes-xts-plain64 --format csv")));
+        let rows = both.map(|child| Outcome::of(child).exits(0).rows());
+        rows.iter().map(|rows| number(matching(rows, "direction=encrypt")[0], "bytes_per_second") / 1048576.0).sum()
+    };
+    duel("Two threads, against two processes of cryptmark, MiB/s", "none", ROUNDS, || threads(2), apart);
     for cipher in ["serpent", "twofish"] {
         let run = || speed(&user, &format!("{MEMORY} -c {cipher}-xts-plain64"), "direction=encrypt");
         duel(&format!("{cipher}-xts, against the faster of libgcrypt and nettle, MiB/s"), "≥ 0.8", 5, run, || {
