@@ -117,6 +117,19 @@ fn shift_512(tweak: __m512i, lane: i64) -> (__m512i, __m512i) {
     (_mm512_sllv_epi64(tweak, by), _mm512_srlv_epi64(tweak, _mm512_sub_epi64(_mm512_set1_epi64(64), by)))
 }
 
+/// A loop over the lanes, written out. The compiler may leave a real one rolled, and its registers on the stack.
+macro_rules! each_lane {
+    (|$lane:ident| $body:block) => {
+        each_lane!($lane $body 0 1 2 3 4 5 6 7)
+    };
+    ($lane:ident $body:block $($number:literal)*) => {
+        $({
+            let $lane: usize = $number;
+            $body
+        })*
+    };
+}
+
 /// Defines the bulk code for one register width. It transforms whole groups of `LANES` registers,
 /// and returns the tweak of the block after them.
 macro_rules! bulk {
@@ -145,14 +158,14 @@ macro_rules! bulk {
                         *block = if ENCRYPT { $round(*block, key) } else { $unround(*block, key) };
                     }
                 }
-                for lane in 0..LANES {
+                each_lane!(|lane| {
                     let (block, tweak) = (blocks[lane], tweaks[lane]);
                     blocks[lane] =
                         if ENCRYPT { $last(block, $xor(last, tweak)) } else { $unlast(block, $xor(last, tweak)) };
                     // A group is 8, 16 or 32 blocks, so the tweak moves on by whole bytes.
                     let spilled = $times::<0>($right::<{ 16 - $blocks }>(tweak), polynomial);
                     tweaks[lane] = $xor($left::<$blocks>(tweak), spilled);
-                }
+                });
                 // SAFETY: as for the read.
                 unsafe { place.write_unaligned(blocks) };
             }
