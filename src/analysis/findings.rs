@@ -2,7 +2,7 @@
 
 use super::{Group, Results, stats};
 use crate::cipher::catalog;
-use crate::plan::{Direction, Geometry, Setup, Target};
+use crate::plan::{Direction, Engine, Geometry, Setup, Target};
 use crate::units::{Bytes, Speed};
 use std::collections::HashMap;
 
@@ -42,8 +42,9 @@ fn drivers(groups: &[Group]) -> Vec<String> {
     let mut seen = std::collections::HashSet::new();
     let say = |(pick, pinned, gain): (&Group, &Group, f64)| {
         let (own, faster) = (pick.rows[0].driver().unwrap_or("unnamed"), pinned.rows[0].driver().unwrap_or_default());
+        let picker = if pick.setup.engine == Engine::Userspace { "userspace engine" } else { "kernel" };
         format!(
-            "For {}, the kernel's own pick ({own}) is not the fastest driver: {faster} is {} faster.",
+            "For {}, the {picker}'s own pick ({own}) is not the fastest driver: {faster} is {} faster.",
             name(pick.setup),
             percent(gain)
         )
@@ -156,17 +157,17 @@ mod tests {
     }
 
     #[test]
-    fn a_pinned_driver_that_beats_the_kernel_s_pick_is_named() {
-        let pin = |name: &'static str| move |setup: &mut Setup| setup.driver = Some(name.into());
-        let fake = Fake::memory().row("aes-xts-plain64", 512, &around(100.0, 6));
-        let fake = fake.row_with("aes-xts-plain64", 512, &around(300.0, 6), pin("fast")).row_with(
-            "aes-xts-plain64",
-            512,
-            &around(50.0, 6),
-            pin("slow"),
-        );
-        let found = all(&Results::of(&fake.record));
-        assert!(found.len() == 1 && found[0].contains(": fast is "), "{found:?}");
+    fn a_pinned_driver_that_beats_the_engine_s_pick_is_named() {
+        for (engine, picker) in [(Engine::DmCrypt, "the kernel's"), (Engine::Userspace, "the userspace engine's")] {
+            let drivers = [(None, 100.0), (Some("fast"), 300.0), (Some("slow"), 50.0)];
+            let fake = drivers.into_iter().fold(Fake::memory(), |fake, (driver, speed)| {
+                fake.row_with("aes-xts-plain64", 512, &around(speed, 6), |setup| {
+                    (setup.engine, setup.driver) = (engine, driver.map(String::from));
+                })
+            });
+            let found = all(&Results::of(&fake.record));
+            assert!(found.len() == 1 && found[0].contains(": fast is ") && found[0].contains(picker), "{found:?}");
+        }
     }
 
     #[test]
