@@ -3,7 +3,7 @@
 use super::choice::Choice;
 use super::{Confidence, Line, Wishes};
 use crate::analysis::{Group, Results, Row};
-use crate::plan::Engine;
+use crate::plan::{Direction, Engine};
 use crate::record::Medium;
 use crate::text::list;
 use crate::units::Speed;
@@ -11,14 +11,19 @@ use crate::units::Speed;
 /// With this share of the baseline's speed left, the disk is what holds things back.
 const DISK_BOUND: f64 = 0.85;
 
-fn kept(row: &Row) -> Option<String> {
+fn share(row: &Row) -> Option<String> {
     let factor = row.factor?;
     let all = factor.median >= 0.995 || (factor.interval.is_some() && !factor.is_below(1.0) && factor.median > 0.95);
-    Some(format!(
-        "{} of {} speed",
-        if all { "about all".into() } else { format!("{:.0}%", factor.median * 100.0) },
-        row.direction
-    ))
+    Some(if all { "about all".into() } else { format!("{:.0}%", factor.median * 100.0) })
+}
+
+/// "90% of read and write speed", or each direction apart where their shares differ.
+fn kept<'a>(rows: impl Iterator<Item = &'a Row<'a>>) -> String {
+    let shares: Vec<_> = rows.filter_map(|row| Some((share(row)?, row.direction))).collect();
+    let phrase = |alike: &[(String, Direction)]| {
+        format!("{} of {} speed", alike[0].0, list(alike.iter().map(|(_, direction)| direction), "and"))
+    };
+    list(shares.chunk_by(|one, next| one.0 == next.0).map(phrase), "and")
 }
 
 fn speeds(group: &Group) -> String {
@@ -41,9 +46,9 @@ fn on_disk(results: &Results, group: &Group, confidence: Confidence) -> Option<V
             && !group.rows[0].workload().is_random()
             && row.workload().block().0 == 4096
     };
-    let small: Vec<String> = results.ok().filter(small).take(2).filter_map(kept).collect();
-    let small = if small.is_empty() { String::new() } else { format!(" (4 KiB random: {})", list(small, "and")) };
-    let cost = format!("It keeps {}{small}.", list(group.rows.iter().filter_map(|row| kept(row)), "and"));
+    let small = kept(results.ok().filter(small).take(2));
+    let small = if small.is_empty() { small } else { format!(" (4 KiB random: {small})") };
+    let cost = format!("It keeps {}{small}.", kept(group.rows.iter().copied()));
     let interval =
         |row: &&Row| row.factor?.interval.map(|(low, high)| format!("{} {low:.2} to {high:.2}", row.direction));
     let intervals: Vec<String> = group.rows.iter().filter_map(interval).collect();

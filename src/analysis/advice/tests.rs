@@ -58,6 +58,12 @@ fn a_clear_winner_is_advised_and_a_noisy_one_gets_more_rounds() {
 }
 
 #[test]
+fn an_equal_cost_of_reads_and_writes_is_said_once() {
+    let fake = Fake::disk().row("none", 0, &[500.0; 6]).row(XTS, 512, &[200.0; 6]);
+    assert_says(&said(fake), &["It keeps 40% of read and write speed."]);
+}
+
+#[test]
 fn portable_code_can_win_and_never_lose() {
     let serpent = |speed| Fake::memory().row("serpent-xts-plain64", 512, &around(speed, 6)).lower_bound();
     assert_says(&said(serpent(10.0).row("twofish-xts-plain64", 512, &around(300.0, 6))), &["Use serpent"]);
