@@ -3,6 +3,8 @@
 use crate::*;
 
 const XTS: &str = "-c aes-xts-plain64/512";
+/// fio gets an unrecorded start, as cryptmark has in its trial.
+const WARM: &str = "--ramp_time=1 --runtime=1500ms";
 
 /// Runs a part of this program in the guest.
 pub fn boot(part: &str) {
@@ -35,16 +37,26 @@ pub fn run() {
         );
         let engine = if depth > 1 { "io_uring" } else { "psync" };
         let job = format!(
-            "--filename=/dev/mapper/peer --direct=1 --rw={rw} --bs={size} --iodepth={depth} --ioengine={engine} --runtime=1500ms"
+            "--filename=/dev/mapper/peer --direct=1 --rw={rw} --bs={size} --iodepth={depth} --ioengine={engine} {WARM}"
         );
         duel(
             &format!("dm-crypt {rw} {size} × {depth}, against fio, MiB/s"),
             "0.95 to 1.05",
-            3,
+            5,
             || speed(&user, &run, ""),
             || fio(&job),
         );
     }
+    // Emulation magnifies a tool's own work on each small request. dd does next to none, so it is a second witness.
+    let small = format!("--device /dev/ram0 --destroy {XTS} --rw read --bs 4k --iodepth 1 --rounds 1 --time 1500ms");
+    let dd = "dd if=/dev/mapper/peer of=/dev/null bs=4k iflag=direct 2>&1";
+    duel(
+        "dm-crypt read 4k × 1, against dd, MiB/s",
+        "none",
+        5,
+        || speed(&user, &small, ""),
+        || speed(&user, &format!("report {:?}", paste(&user, dd)), ""),
+    );
     let throttled = "--device /dev/nullb0 --destroy --size 4m --rw read --bs 1m --iodepth 2 --rounds 1 --time 1500ms";
     let job = "--filename=/dev/nullb0 --direct=1 --rw=read --bs=1m --iodepth=2 --ioengine=io_uring --runtime=1500ms";
     duel(
