@@ -8,6 +8,7 @@ use crate::record::Version;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
+use std::time::Instant;
 
 type Handle = *mut c_void;
 type Set = unsafe extern "C" fn(Handle, *const u8, usize) -> c_uint;
@@ -144,14 +145,43 @@ impl Block for Parallel {
     }
 }
 
-pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
+fn parallel(cipher: &str, key: &[u8]) -> Option<Parallel> {
     let [single, cfb, cbc] = ["ecb", "cfb", "cbc"].map(|mode| Cipher::new(cipher, mode, key));
-    Some(Box::new(Parallel { single: single?, cfb: cfb?, cbc: cbc?, spare: Vec::new() }))
+    Some(Parallel { single: single?, cfb: cfb?, cbc: cbc?, spare: Vec::new() })
 }
 
+fn is_before_1_11() -> bool {
+    version().and_then(|version| version.parse::<Version>().ok()).is_none_or(|version| version < Version([1, 11, 0]))
+}
+
+/// Whether the SIMD code for `cipher` is worth using. Twofish's is built on gather instructions, which some
+/// CPUs run so slowly that plain code wins. From 1.11 on, ECB is no longer a way to the plain code.
+pub fn has_simd(cipher: &str) -> bool {
+    static GATHERS_WIN: LazyLock<bool> = LazyLock::new(|| {
+        let best = |block: &mut dyn Block| {
+            let time = |_| {
+                let start = Instant::now();
+                block.apply(Way::Encrypt, &mut [0; 4096]).ok().map(|()| start.elapsed())
+            };
+            (0..32).filter_map(time).min()
+        };
+        parallel("twofish", &[1; 32]).is_some_and(|mut both| best(&mut both) < best(&mut both.single))
+    });
+    cipher != "twofish" || !is_before_1_11() || *GATHERS_WIN
+}
+
+pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
+    let parallel = parallel(cipher, key)?;
+    Some(if has_simd(cipher) { Box::new(parallel) } else { Box::new(parallel.single) })
+}
+
+/// The modes for which libgcrypt's own code is faster than ours around `block`.
 pub fn mode(cipher: &str, mode: &str, key: &[u8]) -> Option<Box<dyn Mode>> {
-    let has_simd_xts = version()?.parse::<Version>().is_ok_and(|version| version >= Version([1, 11, 0]));
-    Some(Box::new(
-        Cipher::new(cipher, mode, key).filter(|_| matches!(mode, "cbc" | "ctr") || (mode == "xts" && has_simd_xts))?,
-    ))
+    let own = Cipher::new(cipher, mode, key)?;
+    let faster = match mode {
+        "cbc" | "ctr" => has_simd(cipher),
+        "xts" => !is_before_1_11() || !has_simd(cipher),
+        _ => false,
+    };
+    faster.then(|| Box::new(own) as Box<dyn Mode>)
 }

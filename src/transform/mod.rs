@@ -119,8 +119,12 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
         Library::Gcrypt => format!("libgcrypt-{}", gcrypt::version()?),
         other => other.to_string(),
     };
-    // OpenSSL has vector code for AES alone; libgcrypt has it for all that we ask of it.
-    let tuned = library == Library::Gcrypt || (library != Library::RustCrypto && cipher.ends_with("aes"));
+    let tuned = match library {
+        Library::Gcrypt => gcrypt::has_simd(cipher),
+        Library::RustCrypto => false,
+        // OpenSSL has vector code for AES alone.
+        _ => cipher.ends_with("aes"),
+    };
     if let Some(whole) = whole {
         return Some((whole, name, !tuned));
     }
