@@ -11,6 +11,7 @@ mod openssl;
 mod portable;
 #[cfg(test)]
 mod tests;
+mod twofish;
 #[cfg(target_arch = "x86_64")]
 mod xts_x86;
 
@@ -32,7 +33,7 @@ words! {
     /// Where a cipher's code comes from, most preferred first.
     Library, "library" {
         Vaes512 = "vaes-avx512", Vaes256 = "vaes-avx2", AesNi = "aes-ni",
-        OpenSsl = "openssl", Gcrypt = "libgcrypt", RustCrypto = "rustcrypto",
+        OpenSsl = "openssl", Gcrypt = "libgcrypt", BuiltIn = "built-in", RustCrypto = "rustcrypto",
     }
 }
 
@@ -121,7 +122,7 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
     };
     let tuned = match library {
         Library::Gcrypt => gcrypt::has_simd(cipher),
-        Library::RustCrypto => false,
+        Library::BuiltIn | Library::RustCrypto => false,
         // OpenSSL has vector code for AES alone.
         _ => cipher.ends_with("aes"),
     };
@@ -156,7 +157,8 @@ fn block(library: Library, cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
         Library::OpenSsl => self::openssl::block(cipher, key),
         Library::Gcrypt => gcrypt::block(cipher, key),
         Library::RustCrypto => portable::block(cipher, key),
-        Library::Vaes512 | Library::Vaes256 | Library::AesNi => None,
+        Library::BuiltIn if cipher == "twofish" => twofish::block(key),
+        Library::BuiltIn | Library::Vaes512 | Library::Vaes256 | Library::AesNi => None,
     }
 }
 

@@ -25,7 +25,6 @@ pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
     }
     match cipher {
         "serpent" => keyed::<serpent::Serpent>(key),
-        "twofish" => keyed::<twofish::Twofish>(key),
         "cast6" => keyed::<cast6::Cast6>(key),
         "xtea" => keyed::<xtea::Xtea>(key),
         _ => None,

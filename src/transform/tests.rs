@@ -91,6 +91,17 @@ proptest! {
     }
 
     #[test]
+    fn twofish_matches_an_independent_crate(bytes in prop::sample::select(vec![16, 24, 32]), seed: u64) {
+        use ::twofish::cipher::{Array, BlockCipherEncrypt, KeyInit};
+        let (key, plain) = (noise(seed, bytes), noise(!seed, 512));
+        let mut expected = plain.clone();
+        ::twofish::Twofish::new_from_slice(&key).unwrap().encrypt_blocks(Array::slice_as_chunks_mut(&mut expected).0);
+        let keyed = Keyed::parse("twofish-ecb", 8 * bytes as u32).unwrap();
+        let ours = Transform::libraries(&keyed, &key, 512).unwrap().find(|one| one.driver == "built-in").unwrap();
+        prop_assert_eq!(encrypted(ours, 0, &plain), expected);
+    }
+
+    #[test]
     fn hctr2_matches_an_independent_crate(size in 16..4200usize, sector: u64, seed: u64) {
         let (key, plain, mut expected) = (noise(seed, 32), noise(!seed, size), vec![0; size]);
         hctr2_rs::Hctr2_256::new(&key).encrypt(&plain, &tweak(sector), &mut expected).unwrap();
