@@ -49,7 +49,7 @@ pub fn render(blocks: &[Block]) -> String {
     output
 }
 
-/// Each column's width, and the gap between them. What has to give way is the gaps, then bars, then prose.
+/// Each column's width, and the gap between them. What has to give way is the gaps, then bars and prose, and names last.
 fn widths(table: &Table) -> (Vec<usize>, usize) {
     let rows = || table.sections.iter().flat_map(|section| &section.rows);
     let natural = |(at, (title, kind)): (usize, &(String, Kind))| match kind {
@@ -72,6 +72,7 @@ fn widths(table: &Table) -> (Vec<usize>, usize) {
         let widest = (0..widths.len())
             .filter(can_give)
             .max_by_key(|at| widths[*at])
+            .or(bars.iter().copied().max_by_key(|at| widths[*at]).filter(|at| widths[*at] > 1))
             .or((0..widths.len()).max_by_key(|at| widths[*at]));
         let Some(at) = widest.filter(|at| widths[*at] > 1) else { break };
         widths[at] -= 1;
@@ -113,4 +114,23 @@ fn table(table: &Table) -> String {
         section.rows.iter().for_each(|row| line(row, &mut lines));
     }
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::document::Section;
+    use super::*;
+
+    #[test]
+    fn bars_shrink_before_a_name_is_broken() {
+        let kinds = [Kind::Prose, Kind::Number, Kind::Number, Kind::Number, Kind::Bar, Kind::Bar];
+        let table = Table {
+            columns: kinds.map(|kind| (String::new(), kind)).into(),
+            sections: vec![Section {
+                title: None,
+                rows: vec![[30, 20, 20, 21, 0, 0].map(|width| Cell::new("x".repeat(width))).into()],
+            }],
+        };
+        assert_eq!(widths(&table), (vec![30, 20, 20, 21, 2, 2], 1));
+    }
 }
