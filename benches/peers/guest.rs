@@ -4,7 +4,7 @@ use crate::*;
 
 const XTS: &str = "-c aes-xts-plain64/512";
 /// fio gets an unrecorded start, as cryptmark has in its trial.
-const WARM: &str = "--ramp_time=1 --runtime=1500ms";
+const WARM: &str = "--ramp_time=1 --runtime=4";
 
 /// Runs a part of this program in the guest.
 pub fn boot(part: &str) {
@@ -32,9 +32,8 @@ pub fn run() {
         "0123456789abcdef".repeat(7) + "1122334455667788"
     ));
     for (rw, size, depth) in [("read", "1m", 8), ("write", "1m", 8), ("randread", "4k", 1)] {
-        let run = format!(
-            "--device /dev/ram0 --destroy {XTS} --rw {rw} --bs {size} --iodepth {depth} --rounds 1 --time 1500ms"
-        );
+        let run =
+            format!("--device /dev/ram0 --destroy {XTS} --rw {rw} --bs {size} --iodepth {depth} --rounds 1 --time 4s");
         let engine = if depth > 1 { "io_uring" } else { "psync" };
         let job = format!(
             "--filename=/dev/mapper/peer --direct=1 --rw={rw} --bs={size} --iodepth={depth} --ioengine={engine} {WARM}"

@@ -8,16 +8,22 @@ const PAIRS: usize = 20;
 /// How often a run's 95% interval holds the median of all the runs' medians.
 pub fn intervals() {
     let user = User::new();
-    for (place, run) in [("in memory", "--memory"), ("on the disk", "--size 64m")] {
-        let runs: Vec<Vec<Row>> = (0..20)
-            .map(|_| user.run(&format!("{run} -c aes-xts-plain64 --rounds 6 --format csv")).exits(0).rows())
-            .collect();
-        let held = |at: usize| {
+    for (place, run) in [("in memory", "--memory"), ("on the disk", "-c aes-xts-plain64 --rounds 6")] {
+        let runs: Vec<Vec<Row>> = (0..20).map(|_| user.run(&format!("{run} --format csv")).exits(0).rows()).collect();
+        let (mut held, mut errors) = (0, Vec::new());
+        for at in 0..runs[0].len() {
             let middle = median(&runs.iter().map(|rows| number(&rows[at], "bytes_per_second")).collect::<Vec<_>>());
-            runs.iter().filter(|rows| (number(&rows[at], "low")..=number(&rows[at], "high")).contains(&middle)).count()
-        };
-        let (held, all) = ((0..runs[0].len()).map(held).sum::<usize>(), runs[0].len() * runs.len());
-        println!("{held} of {all} intervals from six rounds {place} held the long-run median");
+            for row in runs.iter().map(|rows| &rows[at]) {
+                held += usize::from((number(row, "low")..=number(row, "high")).contains(&middle));
+                errors.push((number(row, "bytes_per_second") / middle - 1.0).abs() * 100.0);
+            }
+        }
+        errors.sort_by(f64::total_cmp);
+        println!(
+            "{held} of {} intervals {place} held the long-run median; 95% of the figures were within {:.0}% of it",
+            errors.len(),
+            errors[errors.len() * 95 / 100]
+        );
     }
 }
 
