@@ -54,7 +54,7 @@ pub fn run() {
         "none",
         5,
         || speed(&user, &small, ""),
-        || speed(&user, &format!("report {:?}", paste(&user, dd)), ""),
+        || pasted_speed(&user, dd, ""),
     );
     let throttled = "--device /dev/nullb0 --destroy --size 4m --rw read --bs 1m --iodepth 2 --rounds 1 --time 1500ms";
     let job = "--filename=/dev/nullb0 --direct=1 --rw=read --bs=1m --iodepth=2 --ioengine=io_uring --runtime=1500ms";
@@ -79,13 +79,7 @@ pub fn run() {
 
     let socket =
         || speed(&user, &format!("--engine kernel-api {XTS} --bs 64k --rounds 1 --time 1s"), "direction=encrypt");
-    let benchmark = || {
-        speed(
-            &user,
-            &format!("report {:?}", paste(&user, "cryptsetup benchmark -c aes-xts -s 512")),
-            "direction=encrypt",
-        )
-    };
+    let benchmark = || pasted_speed(&user, "cryptsetup benchmark -c aes-xts -s 512", "direction=encrypt");
     duel("kernel-api at 64 KiB, against `cryptsetup benchmark`, MiB/s", "0.9 to 1.1", 5, socket, benchmark);
     let table = || seconds(|| drop(user.run("--preset cryptsetup").exits(0)));
     duel("Seconds to the cipher table, against `cryptsetup benchmark`", "≤ 0.333", 2, table, || {
@@ -111,7 +105,8 @@ pub fn run() {
     );
 }
 
-fn paste(user: &User, command: &str) -> std::path::PathBuf {
+/// MiB/s in another tool's output, as cryptmark reads it.
+fn pasted_speed(user: &User, command: &str, conditions: &str) -> f64 {
     user.write("paste", sh(command));
-    user.path("paste")
+    speed(user, &format!("report {:?}", user.path("paste")), conditions)
 }

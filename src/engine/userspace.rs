@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::plan::{Engine, Setup, Target};
 use crate::record::Proof;
 use crate::stack::Wanted;
-use crate::transform::Transform;
+use crate::transform::{Library, Transform};
 
 /// A pin may leave out the library's version.
 fn is_pinned(driver: &str, pin: Option<&str>) -> bool {
@@ -38,7 +38,7 @@ impl Rig {
                 Proof { driver: Some(cipher.driver.clone()), lower_bound: cipher.portable, ..Proof::default() };
             // The code is the same at every visit, and the second library may be a slow one.
             if self.proved.insert((setup.clone(), unit)) {
-                let own = |driver: &str| ["vaes-avx512", "vaes-avx2", "aes-ni"].contains(&driver);
+                let own = |driver: &str| driver.parse().is_ok_and(Library::is_x86_xts);
                 let other = Transform::libraries(&wanted.keyed, &wanted.key, unit)?
                     .find(|other| other.driver != cipher.driver && !own(&other.driver));
                 proof::of_cipher(&wanted.keyed, &mut cipher, other, unit).inspect_err(|_| self.proved.clear())?;

@@ -37,6 +37,13 @@ words! {
     }
 }
 
+impl Library {
+    /// One piece of code at three register widths, so none of them can vouch for another.
+    pub fn is_x86_xts(self) -> bool {
+        matches!(self, Self::Vaes512 | Self::Vaes256 | Self::AesNi)
+    }
+}
+
 /// A keyed block cipher, applied to each block of `data` on its own.
 trait Block: Send {
     fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()>;
@@ -108,9 +115,7 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
     }
     let whole = match library {
         #[cfg(target_arch = "x86_64")]
-        Library::Vaes512 | Library::Vaes256 | Library::AesNi if (cipher, mode) == ("aes", "xts") => {
-            xts_x86::mode(library, key)
-        }
+        _ if library.is_x86_xts() && (cipher, mode) == ("aes", "xts") => xts_x86::mode(library, key),
         Library::OpenSsl => self::openssl::mode(cipher, mode, key),
         Library::Gcrypt => gcrypt::mode(cipher, mode, key),
         _ => None,

@@ -40,6 +40,12 @@ fn share(place: usize, byte: u8, words: &[u32]) -> u32 {
     scale(MDS.0[place], permute(last, keyed), MDS.1)
 }
 
+/// The pseudo-Hadamard transform.
+fn hadamard(a: u32, b: u32) -> [u32; 2] {
+    let sum = a.wrapping_add(b);
+    [sum, sum.wrapping_add(b)]
+}
+
 struct Twofish {
     boxes: [[u32; 256]; 4],
     /// Two pairs to whiten the input, two for the output, and one for each round.
@@ -59,8 +65,8 @@ pub fn block(key: &[u8]) -> Option<Box<dyn Block>> {
     Some(Box::new(Twofish {
         boxes: from_fn(|place| from_fn(|byte| share(place, byte as u8, &box_key))),
         keys: from_fn(|pair| {
-            let (a, b) = (h(2 * pair), h(2 * pair + 1).rotate_left(8));
-            [a.wrapping_add(b), a.wrapping_add(b).wrapping_add(b).rotate_left(9)]
+            let [a, b] = hadamard(h(2 * pair), h(2 * pair + 1).rotate_left(8));
+            [a, b.rotate_left(9)]
         }),
     }))
 }
@@ -68,8 +74,8 @@ pub fn block(key: &[u8]) -> Option<Box<dyn Block>> {
 impl Twofish {
     fn mix(&self, a: u32, b: u32, key: [u32; 2]) -> [u32; 2] {
         let g = |word: u32| (0..4).fold(0, |sum, place| sum ^ self.boxes[place][(word >> (8 * place)) as usize & 255]);
-        let (a, b) = (g(a), g(b.rotate_left(8)));
-        [a.wrapping_add(b).wrapping_add(key[0]), a.wrapping_add(b).wrapping_add(b).wrapping_add(key[1])]
+        let [a, b] = hadamard(g(a), g(b.rotate_left(8)));
+        [a.wrapping_add(key[0]), b.wrapping_add(key[1])]
     }
 }
 
