@@ -10,6 +10,7 @@ mod cli;
 mod columns;
 mod error;
 mod facts;
+mod fix;
 mod group;
 mod host;
 mod import;

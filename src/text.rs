@@ -133,17 +133,24 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// One word as it would be typed into a shell.
+pub fn quoted(word: &str) -> String {
+    let is_plain = word
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_=,.:/+".contains(c));
+    match shlex::try_quote(word) {
+        Ok(quoted) if !is_plain || word.is_empty() => printable(&quoted).into_owned(),
+        _ => printable(word).into_owned(),
+    }
+}
+
 /// A command as it would be typed into a shell.
 pub fn command_line(words: &[String]) -> String {
-    let plain = |word: &str| {
-        word.chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_=,.:/+".contains(c))
-    };
-    let quoted = words.iter().map(|word| match shlex::try_quote(word) {
-        Ok(quoted) if !plain(word) || word.is_empty() => printable(&quoted).into_owned(),
-        _ => printable(word).into_owned(),
-    });
-    quoted.collect::<Vec<_>>().join(" ")
+    words
+        .iter()
+        .map(|word| quoted(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[cfg(test)]

@@ -125,6 +125,15 @@ pub fn about(time: Duration) -> String {
     }
 }
 
+/// "about 3.5 s", for an estimate in seconds.
+pub fn about_seconds(seconds: f64) -> String {
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(time) if seconds >= 0.1 => format!("about {}", about(time)),
+        Err(_) if seconds > 0.0 => "years".into(),
+        _ => "under 0.1 s".into(),
+    }
+}
+
 /// Bytes per second.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Speed(pub f64);

@@ -246,6 +246,11 @@ impl Keyed {
         })
     }
 
+    /// One of the constants in this module's parent.
+    pub fn built_in((spec, bits): (&str, u32)) -> Self {
+        Self::parse(spec, bits).expect("built-in specs are well formed")
+    }
+
     pub fn key_bytes(&self) -> usize {
         self.bits as usize / 8
     }

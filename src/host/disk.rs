@@ -1,8 +1,8 @@
 //! Describes the disk under a folder or behind a device.
 
 use super::block::Dev;
-use super::tool::{self, command, is_freebsd};
-use super::{encrypted, mounts};
+use super::tool::is_freebsd;
+use super::{encrypted, freebsd, mounts};
 use crate::facts::{Disk, Medium};
 use std::path::Path;
 
@@ -81,8 +81,15 @@ pub fn of_folder(folder: &Path) -> (Disk, Option<Dev>) {
         _ => disk.medium.unwrap_or(Medium::Disk),
     };
     let mut devices = mount.iter().flat_map(mounts::devices_of_mount);
-    let on_dm_crypt = devices.any(encrypted::under);
-    let only_files_encrypted = !on_dm_crypt && encrypted::by_filesystem(folder, mount.as_ref());
+    let on_geli = || {
+        let providers = freebsd::Filesystem::holding(folder).map(|one| one.providers());
+        providers
+            .into_iter()
+            .flatten()
+            .any(|one| freebsd::geli_name(one.as_str()).is_some())
+    };
+    let on_volume = devices.any(encrypted::under) || (is_freebsd() && on_geli());
+    let only_files_encrypted = !on_volume && encrypted::by_filesystem(folder, mount.as_ref());
     // The filesystem decides where a scratch file lies, so the device's size and stripes say nothing of it.
     (
         Disk {
@@ -90,7 +97,7 @@ pub fn of_folder(folder: &Path) -> (Disk, Option<Dev>) {
             medium: Some(medium),
             size: None,
             geometry: None,
-            encrypted: on_dm_crypt || only_files_encrypted,
+            encrypted: on_volume || only_files_encrypted,
             only_files_encrypted,
             ..disk
         },
@@ -106,8 +113,7 @@ pub fn journals_data(device: Dev) -> bool {
 
 fn filesystem_without_proc(folder: &Path) -> Option<String> {
     if is_freebsd() {
-        let table = tool::run(&command!["df", "-T", "--", folder.display()]).ok()?;
-        return Some(table.lines().nth(1)?.split_whitespace().nth(1)?.into());
+        return Some(freebsd::Filesystem::holding(folder)?.kind);
     }
     // An initramfs is one of these two; the numbers are linux/magic.h's.
     let magic = format!("{:x}", rustix::fs::statfs(folder).ok()?.f_type);

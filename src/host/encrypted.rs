@@ -2,42 +2,40 @@
 
 use super::block::Dev;
 use super::mounts::{self, Mount};
-use super::tool::{self, command};
+use super::zfs::Dataset;
 use std::path::Path;
+
+/// Whether cryptsetup made this device to encrypt another.
+pub fn is_dm_crypt(dev: Dev) -> bool {
+    let uuid = dev.attribute("dm/uuid").unwrap_or_default();
+    uuid.starts_with("CRYPT-")
+        && !["CRYPT-VERITY-", "CRYPT-INTEGRITY-"]
+            .iter()
+            .any(|kind| uuid.starts_with(kind))
+}
 
 /// Whether dm-crypt lies under a device, also where that is a loop device over a file.
 pub fn under(dev: Dev) -> bool {
-    let is_crypt = |dev: &Dev| {
-        let uuid = dev.attribute("dm/uuid").unwrap_or_default();
-        uuid.starts_with("CRYPT-")
-            && !["CRYPT-VERITY-", "CRYPT-INTEGRITY-"]
-                .iter()
-                .any(|kind| uuid.starts_with(kind))
-    };
     let has_encrypted_file = |dev: &Dev| {
         let file = dev.whole().attribute("loop/backing_file");
         // The path may since have come to lie on this very device.
         let devices = file.map(|file| mounts::devices_of_folder(Path::new(&file)));
         let below = devices.into_iter().flatten().flat_map(Dev::with_all_below);
-        below.into_iter().any(|dev| is_crypt(&dev))
+        below.into_iter().any(is_dm_crypt)
     };
 
     let below = dev.with_all_below();
     below
         .iter()
-        .any(|dev| is_crypt(dev) || has_encrypted_file(dev))
+        .any(|dev| is_dm_crypt(*dev) || has_encrypted_file(dev))
 }
 
 /// Whether the filesystem itself encrypts the files in `folder`.
 pub fn by_filesystem(folder: &Path, mount: Option<&Mount>) -> bool {
-    match mount.map(|mount| (mount.filesystem.as_str(), mount.source.display())) {
-        Some(("ecryptfs" | "fuse.gocryptfs" | "fuse.encfs" | "fuse.cryfs", _)) => true,
-        Some(("zfs", dataset)) => {
-            let asked = command!["zfs", "get", "-Ho", "value", "encryption", "--", dataset];
-            tool::run(&asked).is_ok_and(|cipher| cipher.starts_with("aes"))
-        }
-        _ => has_fscrypt(folder),
-    }
+    let stacked = ["ecryptfs", "fuse.gocryptfs", "fuse.encfs", "fuse.cryfs"];
+    mount.is_some_and(|mount| stacked.contains(&mount.filesystem.as_str()))
+        || Dataset::holding(folder).is_some_and(|dataset| dataset.is_encrypted())
+        || has_fscrypt(folder)
 }
 
 #[cfg(target_os = "linux")]

@@ -5,6 +5,7 @@ mod child;
 pub mod crypto;
 pub mod disk;
 pub mod encrypted;
+pub mod freebsd;
 mod hardware;
 pub mod mounts;
 pub mod tool;

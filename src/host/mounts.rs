@@ -13,6 +13,8 @@ pub struct Mount {
     pub point: PathBuf,
     pub filesystem: String,
     pub source: PathBuf,
+    /// Those of the filesystem, such as `discard`.
+    pub options: Vec<String>,
 }
 
 impl Mount {
@@ -26,13 +28,26 @@ impl Mount {
     }
 }
 
+/// The kernel writes spaces in a path as octal escapes.
+fn path(text: &str) -> PathBuf {
+    let unescaped = regex!(r"\\([0-3][0-7]{2})").replace_all(text, |code: &regex::Captures| {
+        char::from(u8::from_str_radix(&code[1], 8).unwrap_or(b'?')).to_string()
+    });
+    PathBuf::from(unescaped.as_ref())
+}
+
+/// The devices and files that are in use as swap.
+pub fn swaps() -> Vec<PathBuf> {
+    let listing = read("/proc/swaps").unwrap_or_default();
+    listing
+        .lines()
+        .skip(1)
+        .filter_map(|line| line.split_whitespace().next())
+        .map(path)
+        .collect()
+}
+
 fn parse(mountinfo: &str) -> Vec<Mount> {
-    let path = |text: &str| {
-        let unescaped = regex!(r"\\([0-3][0-7]{2})").replace_all(text, |code: &regex::Captures| {
-            char::from(u8::from_str_radix(&code[1], 8).unwrap_or(b'?')).to_string()
-        });
-        PathBuf::from(unescaped.as_ref())
-    };
     let mount = |line: &str| {
         let (left, right) = line.split_once(" - ")?;
         let (left, mut right): (Vec<&str>, _) = (left.split(' ').collect(), right.split(' '));
@@ -42,6 +57,12 @@ fn parse(mountinfo: &str) -> Vec<Mount> {
             point: path(left.get(4)?),
             filesystem: right.next()?.into(),
             source: path(right.next()?),
+            options: right
+                .next()
+                .unwrap_or_default()
+                .split(',')
+                .map(String::from)
+                .collect(),
         })
     };
     mountinfo.lines().filter_map(mount).collect()

@@ -66,7 +66,7 @@ pub fn output(words: &[String]) -> Result<Output> {
     output_with_input(words, b"")
 }
 
-fn output_with_input(words: &[String], input: &[u8]) -> Result<Output> {
+pub fn output_with_input(words: &[String], input: &[u8]) -> Result<Output> {
     let (name, arguments) = words
         .split_first()
         .ok_or_else(|| Error::failed("an empty command"))?;

@@ -1,8 +1,8 @@
-//! The OpenZFS dataset under a folder, on Linux.
+//! The OpenZFS dataset under a folder.
 
 use super::block::Dev;
 use super::tool::{self, command};
-use super::{mounts, number, read};
+use super::{freebsd, mounts, number, read};
 use std::path::Path;
 
 pub struct Dataset(String);
@@ -17,8 +17,29 @@ fn ask(mut words: Vec<String>) -> Option<String> {
 
 impl Dataset {
     pub fn holding(folder: &Path) -> Option<Self> {
+        if tool::is_freebsd() {
+            let filesystem = freebsd::Filesystem::holding(folder)?;
+            return (filesystem.kind == "zfs").then_some(Self(filesystem.source));
+        }
         let mount = mounts::holding(folder).filter(|mount| mount.filesystem == "zfs")?;
         Some(Self(mount.source.to_str()?.into()))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        let cipher = ask(command![
+            "zfs",
+            "get",
+            "-Ho",
+            "value",
+            "encryption",
+            "--",
+            self.0
+        ]);
+        cipher.is_some_and(|cipher| cipher.starts_with("aes"))
     }
 
     fn pool(&self) -> &str {

@@ -1,6 +1,6 @@
 //! The key derivation rows of `cryptsetup benchmark`.
 
-use super::cost::Kdf;
+use super::row::Kdf;
 use regex::Regex;
 use std::ops::Range;
 use std::sync::LazyLock;

@@ -2,6 +2,11 @@
 
 pub mod benchmark;
 mod cost;
+pub mod probe;
+mod rates;
+mod row;
 pub mod timing;
 
-pub use cost::Kdf;
+pub use cost::{Argon2, Cost};
+pub use rates::Rates;
+pub use row::Kdf;

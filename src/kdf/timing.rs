@@ -1,7 +1,7 @@
 //! Times key derivation: through cryptsetup where it is installed, else by library.
 
 use super::benchmark;
-use super::cost::Kdf;
+use super::row::Kdf;
 use crate::error::{Context, Result};
 use crate::host::tool::{self, command};
 use crate::{host, interrupt};

@@ -9,6 +9,8 @@ pub enum Block {
     Text(String),
     /// Sentences that belong together, each on a line of its own.
     List(Vec<String>),
+    /// Numbered items, each perhaps with a command.
+    Numbered(Vec<(String, Option<String>)>),
     /// Small print.
     Note(String),
     Command(String),

@@ -70,6 +70,10 @@ pub fn render(title: &str, blocks: &[Block]) -> Result<String> {
                         Block::Heading(text) => h2 { (printable(text)) },
                         Block::Text(text) => p { (printable(text)) },
                         Block::List(lines) => ul { @for line in lines { li { (printable(line)) } } },
+                        Block::Numbered(items) => ol { @for (text, command) in items { li {
+                            (printable(text))
+                            @if let Some(command) = command { pre { code { (printable(command)) } } }
+                        } } },
                         Block::Note(text) => p.quiet.small { (printable(text)) },
                         Block::Command(text) => pre { code { (printable(text)) } },
                         Block::Table(content) => (table(content)),

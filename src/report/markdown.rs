@@ -59,6 +59,21 @@ fn table(table: &Table) -> String {
     sections.collect::<Vec<_>>().join("\n\n")
 }
 
+fn numbered(items: &[(String, Option<String>)]) -> String {
+    let item = |((text, command), number): (&(String, Option<String>), usize)| {
+        let fence = command
+            .as_ref()
+            .map(|command| format!("\n    ```\n    {}\n    ```", printable(command)));
+        format!("{number}. {}{}", escape(text), fence.unwrap_or_default())
+    };
+    items
+        .iter()
+        .zip(1..)
+        .map(item)
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
 pub fn render(blocks: &[Block]) -> String {
     let block = |block: &Block| match block {
         Block::Heading(text) => Some(format!("### {}", escape(text))),
@@ -70,6 +85,7 @@ pub fn render(blocks: &[Block]) -> String {
                 .collect::<Vec<_>>()
                 .join("\n"),
         ),
+        Block::Numbered(items) => Some(numbered(items)),
         // A fence is closed only by a line of its own, and the text is one line that starts otherwise.
         Block::Command(text) => Some(format!("```\n{}\n```", printable(text))),
         Block::Table(content) => Some(table(content)),

@@ -31,6 +31,7 @@ pub fn render(blocks: &[Block], width: usize) -> String {
                 .map(|line| wrap(line, width, "  "))
                 .collect::<Vec<_>>()
                 .join("\n"),
+            Block::Numbered(items) => numbered(items, width),
             Block::Note(text) => style(wrap(text, width, "  ")).dim().to_string(),
             Block::Command(text) => style(command(&printable(text), width)).bold().to_string(),
             Block::Table(table) => self::table(table, width),
@@ -41,7 +42,7 @@ pub fn render(blocks: &[Block], width: usize) -> String {
             (None | Some(Block::Heading(_)), _)
                 | (
                     Some(Block::Text(_) | Block::List(_) | Block::Note(_) | Block::Command(_)),
-                    Block::Note(_) | Block::Command(_)
+                    Block::Note(_) | Block::Command(_) | Block::Numbered(_)
                 )
         );
         output += if joined { "" } else { "\n" };
@@ -50,6 +51,22 @@ pub fn render(blocks: &[Block], width: usize) -> String {
         previous = Some(block);
     }
     output
+}
+
+/// A step's command stays on one line, however long, so that it can be copied.
+fn numbered(items: &[(String, Option<String>)], width: usize) -> String {
+    let mut lines = Vec::new();
+    for ((text, command), number) in items.iter().zip(1..) {
+        let label = format!("{number}. ");
+        let indent = " ".repeat(label.len());
+        lines.push(wrap(&format!("{label}{text}"), width, &indent));
+        lines.extend(
+            command
+                .iter()
+                .map(|command| format!("{indent}  {}", style(printable(command)).bold())),
+        );
+    }
+    lines.join("\n")
 }
 
 /// A command that can be copied. Only a narrow page breaks it, before an option and as a shell allows.

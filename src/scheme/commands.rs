@@ -2,7 +2,7 @@
 
 use super::interface::Scheme;
 use super::recipe::{DEVICE, FOLDER, Recipe};
-use crate::case::{Filesystem, Layer, Stack};
+use crate::case::{Filesystem, Layer, Level, Stack};
 
 const NAME: &str = "secure";
 
@@ -39,8 +39,14 @@ pub fn of_stack(scheme: &dyn Scheme, recipe: &Recipe, stack: &Stack) -> Option<V
                     .map(|chunk| format!(" --chunk {}", chunk.0 >> 10))
                     .unwrap_or_default();
                 tops = vec![format!("/dev/md/{NAME}")];
+                // mdadm stops to ask about a mirror's metadata, and from 4.4 about a bitmap, unless it is told.
+                let bitmap = if level == Level::Raid0 {
+                    ""
+                } else {
+                    " --bitmap internal"
+                };
                 commands.push(format!(
-                    "mdadm --create {} --level {level} --raid-devices {count}{chunk} {all}",
+                    "mdadm --create {} --level {level} --raid-devices {count}{chunk} --metadata 1.2{bitmap} {all}",
                     tops[0]
                 ));
             }
@@ -50,12 +56,15 @@ pub fn of_stack(scheme: &dyn Scheme, recipe: &Recipe, stack: &Stack) -> Option<V
                     .vdev()
                     .map(|word| format!("{word} "))
                     .unwrap_or_default();
+                // Given to the pool's root, encryption covers its mount point and every later dataset.
+                let encryption = scheme.pool_options(recipe).unwrap_or_default();
                 commands.push(format!(
-                    "zpool create -o ashift=12 -m {FOLDER} {NAME} {shape}{all}"
+                    "zpool create -o ashift=12{encryption} -m {FOLDER} {NAME} {shape}{all}"
                 ));
                 tops = vec![NAME.into()];
             }
-            Layer::Crypt | Layer::Luks2 | Layer::Fscrypt | Layer::ZfsNative => {
+            Layer::ZfsNative => {}
+            Layer::Crypt | Layer::Luks2 | Layer::Fscrypt => {
                 for (top, number) in tops.iter_mut().zip(1..) {
                     let (more, upper) =
                         scheme.layer_commands(recipe, top, &numbered(NAME, number, count))?;

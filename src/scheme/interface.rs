@@ -158,6 +158,10 @@ pub trait Scheme {
         None
     }
 
+    /// Its options for `zpool create`, each after a space, if it encrypts inside the pool.
+    fn pool_options(&self, _recipe: &Recipe) -> Option<String> {
+        None
+    }
     /// What has to be done by hand beside those commands.
     fn condition(&self, _recipe: &Recipe) -> Option<&'static str> {
         None

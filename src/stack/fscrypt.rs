@@ -76,6 +76,25 @@ pub fn set_policy(folder: &Path, modes: Modes, key: &[u8]) -> Result<()> {
     set.or_failed("cannot encrypt the folder")
 }
 
+/// The number of the cipher with which a folder's files are encrypted.
+pub fn contents_mode(folder: &Path) -> Option<u8> {
+    // A `fscrypt_get_policy_ex_arg`: the room for the policy, and then a policy of either version.
+    let mut argument = [0; 32];
+    argument[..8].copy_from_slice(&24u64.to_ne_bytes());
+    let (folder, request) = (
+        File::open(folder).ok()?,
+        opcode::read_write::<[u8; 9]>(b'f', 22),
+    );
+
+    // SAFETY: the kernel writes no more than the room that the first field states.
+    if unsafe { ioctl(&folder, request, &mut argument) }.is_ok() {
+        return Some(argument[9]);
+    }
+    // SAFETY: before Linux 5.4 there is only the first version's policy, of 12 bytes.
+    unsafe { ioctl(&folder, opcode::write::<[u8; 12]>(b'f', 21), &mut argument) }.ok()?;
+    Some(argument[1])
+}
+
 /// What a file's own key is derived from.
 pub fn nonce(file: &File) -> Result<[u8; 16]> {
     let mut nonce = [0; 16];

@@ -1,7 +1,8 @@
 //! What a result keeps of the volume that it measured: no name that its owner chose, and no UUID.
 
 use super::model::Volume;
-use super::suits::{self, Reason};
+use super::reason::Reason;
+use super::suits::{self, Check};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -11,9 +12,9 @@ pub enum Suitability {
     Unsuited(Reason),
 }
 
-impl From<Result<(), Reason>> for Suitability {
-    fn from(checked: Result<(), Reason>) -> Self {
-        checked.map_or_else(Self::Unsuited, |()| Self::Suits)
+impl From<Check> for Suitability {
+    fn from(checked: Check) -> Self {
+        checked.map_or_else(|why| Self::Unsuited(why.reason), |()| Self::Suits)
     }
 }
 
@@ -24,6 +25,9 @@ pub struct Checked {
     pub device: String,
     /// The same, of the other volumes under the filesystem.
     pub others: Vec<String>,
+    /// The stack from the filesystem down to the disk.
+    #[serde(default)]
+    pub layers: Vec<String>,
     #[serde(default)]
     pub allow_discards: bool,
     pub refresh: Suitability,
@@ -39,9 +43,14 @@ impl Checked {
         Self {
             device: device(volume).unwrap_or_default(),
             others: others.iter().filter_map(device).collect(),
+            layers: volume
+                .mapping
+                .iter()
+                .flat_map(|mapping| mapping.layers.clone())
+                .collect(),
             allow_discards: flags.into_iter().flatten().any(|one| one.allow_discards),
             refresh: suits::refresh(volume).into(),
-            reencrypt: suits::reencrypt(volume).into(),
+            reencrypt: suits::new_key(volume).into(),
             large_sectors: suits::large_sectors(volume).into(),
         }
     }

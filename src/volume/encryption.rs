@@ -140,9 +140,12 @@ impl Encryption {
             rated.iv = Some(Iv::Plain64);
         }
 
+        let is_aegis = spec.cipher == "aegis128" && spec.iv == Some(Iv::Random);
+        // ZFS derives a new key before a nonce could repeat.
+        let is_zfs = spec.is_authenticated() && spec.iv.is_none() && self.integrity.is_some();
         // The catalog has only what can be benchmarked, which these cannot.
         match (spec.cipher.as_str(), spec.iv) {
-            ("aegis128", Some(Iv::Random)) => {
+            _ if is_aegis || is_zfs => {
                 return Rating {
                     security: Security::Sound,
                     reasons: Vec::new(),

@@ -73,3 +73,8 @@ pub fn cipher_spec(piece: &str, name_label: &str) -> Option<String> {
         text(piece, "Cipher mode")?
     ))
 }
+
+/// A hash's name as cryptsetup takes it.
+pub fn hash(value: &str) -> String {
+    name(value).to_lowercase()
+}

@@ -8,7 +8,7 @@ pub fn same_volumes(descriptions: Vec<Volume>) -> Vec<Volume> {
     let mut volumes: Vec<Volume> = Vec::new();
     let mut by_identity: HashMap<String, usize> = HashMap::new();
 
-    for description in descriptions {
+    for description in latest_headers(descriptions) {
         let name = Some(description.name.clone()).filter(|name| !name.is_empty());
         let identities = [
             name,
@@ -38,7 +38,31 @@ pub fn same_volumes(descriptions: Vec<Volume>) -> Vec<Volume> {
     volumes
 }
 
-/// Two dumps or two states of one device are a before and an after, and stay apart.
+/// Of several whole dumps of one header, only the latest says what is true now.
+fn latest_headers(mut descriptions: Vec<Volume>) -> Vec<Volume> {
+    let dumped = |volume: &Volume| {
+        volume
+            .uuid
+            .clone()
+            .filter(|_| volume.header.seen == Seen::Whole)
+    };
+    let mut latest: HashMap<String, (Option<u64>, usize)> = HashMap::new();
+    for (at, volume) in descriptions.iter().enumerate() {
+        if let Some(uuid) = dumped(volume) {
+            let newest = latest.entry(uuid).or_default();
+            *newest = (*newest).max((volume.header.epoch, at));
+        }
+    }
+
+    let mut places = 0..;
+    descriptions.retain(|volume| {
+        let at = places.next();
+        dumped(volume).is_none_or(|uuid| Some(latest[&uuid].1) == at)
+    });
+    descriptions
+}
+
+/// Two states of one device are a before and an after, and stay apart.
 fn complement(one: &Volume, other: &Volume) -> bool {
     fn differ<T: PartialEq>(one: Option<T>, other: Option<T>) -> bool {
         one.zip(other).is_some_and(|(one, other)| one != other)
@@ -95,6 +119,10 @@ pub fn absorb(volume: &mut Volume, other: Volume) {
     volume.flags = volume.flags.take().or(other.flags);
     volume.crypttab = volume.crypttab.take().or(other.crypttab);
     volume.backing.path = volume.backing.path.take().or(other.backing.path);
+    volume.driver = volume.driver.take().or(other.driver);
+    if other.discards.disk_accepts {
+        volume.discards = other.discards;
+    }
     volume.one_time_key |= other.one_time_key;
     volume.key_exposed |= other.key_exposed;
 }

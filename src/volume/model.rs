@@ -1,18 +1,27 @@
 //! What is known of a volume. Each source tells a part, and what it does not tell stays `None`.
 
+use super::boot::{BootEntry, Grub, System};
+use super::discards::Discards;
 use super::encryption::Encryption;
+use super::keyslot::{Keyslot, Token};
 use crate::cipher::{CryptTable, Flag, Flags, Spec};
 use crate::host::block::Dev;
+use crate::kdf::Cost;
 use crate::macros::words;
 use crate::units::Bytes;
-use std::collections::BTreeSet;
+
 use std::path::PathBuf;
+
+/// The most slots, tokens or segments that a LUKS2 header has.
+pub const MOST_ITEMS: usize = 32;
 
 words! {
     Format, "volume format" {
         Luks1 = "LUKS1", Luks2 = "LUKS2", Plain = "plain", Geli = "GELI", Tcrypt = "TCRYPT",
         VeraCrypt = "VeraCrypt", BitLocker = "BitLocker", FileVault = "FileVault2",
-        LoopAes = "loop-AES",
+        LoopAes = "loop-AES", Zfs = "ZFS", Fscrypt = "fscrypt",
+        /// eCryptfs, gocryptfs and the like.
+        Stacked = "stacked filesystem",
     }
 }
 
@@ -46,6 +55,9 @@ pub struct Volume {
     /// Only for a volume that is open on this machine.
     pub mapping: Option<Mapping>,
     pub crypttab: Option<CrypttabEntry>,
+    /// How this machine starts. Only for a volume that is on this machine.
+    pub system: Option<System>,
+    pub discards: Discards,
     /// It gets a new random key each time, so it has no passphrase to guess.
     pub one_time_key: bool,
     /// The text held the volume key itself.
@@ -53,6 +65,21 @@ pub struct Volume {
 }
 
 impl Volume {
+    pub fn is_luks(&self) -> bool {
+        matches!(self.format, Some(Format::Luks1 | Format::Luks2))
+    }
+
+    /// The boot loader, if it has to unlock this volume.
+    pub fn grub(&self) -> Option<Grub> {
+        self.system.as_ref()?.grub
+    }
+
+    /// Everything that is known to say how to unlock it.
+    pub fn boot_entries(&self) -> impl Iterator<Item = &BootEntry> {
+        let in_crypttab = self.crypttab.iter().map(|entry| &entry.line);
+        in_crypttab.chain(self.system.iter().flat_map(|system| &system.entries))
+    }
+
     /// The segments that hold the data now.
     pub fn current_segments(&self) -> impl Iterator<Item = &Segment> {
         self.segments.iter().filter(|one| one.role == Role::Current)
@@ -171,9 +198,16 @@ pub struct Opal {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Header {
     pub seen: Seen,
+    /// LUKS2 counts its changes.
+    pub epoch: Option<u64>,
     /// Where it was found. A paste does not tell: see [`Volume::header_place`].
     pub place: Option<Place>,
+    /// The device or file that it was read from, on this machine.
+    pub path: Option<String>,
+    /// In the header's own order, in which slots of equal priority are tried.
     pub keyslots: Vec<Keyslot>,
+    /// What it costs to check the key that a slot gave.
+    pub digest: Option<Cost>,
     pub tokens: Vec<Token>,
     /// What LUKS2 demands of a program that opens it.
     pub requirements: Vec<String>,
@@ -190,6 +224,24 @@ impl Header {
     pub fn tokens_of(&self, slot: &Keyslot) -> impl Iterator<Item = &Token> {
         let opens = |token: &&Token| slot.number.is_some_and(|one| token.slots.contains(&one));
         self.tokens.iter().filter(opens)
+    }
+
+    pub fn slot(&self, number: u32) -> Option<&Keyslot> {
+        self.keyslots
+            .iter()
+            .find(|slot| slot.number == Some(number))
+    }
+
+    /// The slots that hold the data's key, by number.
+    pub fn bound_slots(&self) -> Vec<&Keyslot> {
+        let mut bound: Vec<&Keyslot> = self.keyslots.iter().filter(|slot| !slot.unbound).collect();
+        bound.sort_by_key(|slot| slot.number);
+        bound
+    }
+
+    /// Whether a person knows this slot's passphrase, or holds its key file.
+    pub fn has_known_secret(&self, slot: &Keyslot) -> bool {
+        self.tokens_of(slot).all(Token::can_be_typed)
     }
 }
 
@@ -218,68 +270,6 @@ pub enum HeaderTrouble {
     BrokenJson,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Keyslot {
-    /// A fragment may not show it.
-    pub number: Option<u32>,
-    pub protection: Protection,
-    pub key_bits: Option<u32>,
-    /// It is stored with the null cipher, or under a key that lies beside it.
-    pub is_clear: bool,
-    /// Its key is not, or not yet, the data's.
-    pub unbound: bool,
-}
-
-/// What stands between an attacker and a slot's key.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Protection {
-    Pbkdf2 {
-        iterations: Option<u64>,
-    },
-    Argon2i {
-        memory: Option<Bytes>,
-    },
-    Argon2id {
-        memory: Option<Bytes>,
-    },
-    /// PBKDF2 with the 1000 or 2000 iterations that the format fixes.
-    TrueCrypt,
-    BitLocker(Protector),
-    #[default]
-    Unknown,
-}
-
-words! {
-    /// By cryptsetup's names for them.
-    Protector, "BitLocker protector" {
-        ClearKey = "clear key", Tpm = "TPM", TpmAndPin = "TPM and PIN", StartupKey = "startup key",
-        Passphrase = "passphrase", Recovery = "recovery passphrase", SmartCard = "smart card",
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Token {
-    pub number: u32,
-    /// Its type in the header, such as `systemd-tpm2`.
-    pub kind: String,
-    pub slots: BTreeSet<u32>,
-}
-
-impl Token {
-    /// Whether its slots' passphrases are random keys, which need no slow derivation.
-    pub fn supplies_random_key(&self) -> bool {
-        matches!(
-            self.kind.as_str(),
-            "systemd-tpm2" | "systemd-fido2" | "systemd-pkcs11" | "systemd-recovery" | "clevis"
-        )
-    }
-
-    /// Whether a person knows the passphrase that it supplies.
-    pub fn can_be_typed(&self) -> bool {
-        matches!(self.kind.as_str(), "luks2-keyring" | "systemd-recovery")
-    }
-}
-
 /// A re-encryption that was begun and not finished.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Reencryption {
@@ -306,7 +296,7 @@ pub struct VolumeFlags {
 
 impl VolumeFlags {
     /// Adds a flag as the kernel, cryptsetup or crypttab spells it. False if `word` is none.
-    pub(super) fn add(&mut self, word: &str) -> bool {
+    pub fn add(&mut self, word: &str) -> bool {
         let word = word.replace('-', "_");
         if matches!(word.as_str(), "allow_discards" | "discard" | "discards") {
             self.allow_discards = true;
@@ -317,12 +307,22 @@ impl VolumeFlags {
         self.performance.0.extend(flag);
         flag.is_some()
     }
+
+    pub fn union(&self, other: &Self) -> Self {
+        Self {
+            performance: Flags(&self.performance.0 | &other.performance.0),
+            allow_discards: self.allow_discards || other.allow_discards,
+            other: [&self.other[..], &other.other].concat(),
+        }
+    }
 }
 
 /// The device that the ciphertext is on.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Backing {
     pub path: Option<String>,
+    /// A path that will name the same device after a reboot.
+    pub stable_path: Option<String>,
     /// The devices under it, nearest first.
     pub below: Vec<String>,
     pub size: Option<Bytes>,
@@ -343,6 +343,8 @@ pub struct Mapping {
     /// Only where the mapping is one crypt target, which it is not in mid re-encryption.
     pub table: Option<CryptTable>,
     pub read_only: bool,
+    /// The stack from the filesystem down to the disk, such as `ext4`, `LVM`, `LUKS2`, `nvme0n1`.
+    pub layers: Vec<String>,
     pub above: Above,
 }
 
@@ -351,10 +353,10 @@ pub struct Mapping {
 pub struct Above {
     /// Logical volumes, partitions and arrays.
     pub devices: Vec<String>,
+    /// Those of them that are linear LVM volumes, by their mappings' names, lowest first.
+    pub linear_volumes: Vec<String>,
     /// Mount points, each with its filesystem's type.
     pub mounts: Vec<(PathBuf, String)>,
-    /// A boot loader may have to unlock it.
-    pub holds_boot: bool,
     /// Everything stored on it. Looked at only where the sector size could be raised.
     pub contents: Option<Vec<Stored>>,
 }
@@ -372,11 +374,10 @@ pub enum Stored {
     Unknown,
 }
 
-/// How a volume is opened at boot.
+/// A volume's line in /etc/crypttab, and what follows from it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CrypttabEntry {
-    /// As it is written there, such as `UUID=…`.
-    pub device: String,
+    pub line: BootEntry,
     /// The option `luks`, which does not tell the version.
     pub says_luks: bool,
     pub header: Option<PathBuf>,

@@ -1,6 +1,8 @@
 //! Runs the binary as a user would, in a folder and with a state of its own.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod fixes;
+
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
@@ -82,6 +84,10 @@ pub fn matching<'a>(rows: &'a [Row], conditions: &str) -> Vec<&'a Row> {
         .collect()
 }
 
+pub fn binary() -> String {
+    std::env::var("CRYPTMARK").unwrap_or(env!("CARGO_BIN_EXE_cryptmark").into())
+}
+
 pub struct User {
     home: tempfile::TempDir,
     pub variables: Vec<(&'static str, String)>,
@@ -114,9 +120,7 @@ impl User {
 
     /// Starts cryptmark with arguments as a shell would split them.
     pub fn start(&self, arguments: &str) -> Child {
-        let mut command = Command::new(
-            std::env::var_os("CRYPTMARK").unwrap_or(env!("CARGO_BIN_EXE_cryptmark").into()),
-        );
+        let mut command = Command::new(binary());
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.home.path());

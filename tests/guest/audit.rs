@@ -1,10 +1,11 @@
+use crate::common::fixes::{Audit, run_step};
 use crate::*;
 
-const FORMAT: &str = "echo x | cryptsetup luksFormat -q --pbkdf argon2id --pbkdf-memory 65536 --pbkdf-force-iterations 4";
+const FORMAT: &str = "echo secret | cryptsetup luksFormat -q --pbkdf argon2id --pbkdf-memory 65536 --pbkdf-force-iterations 4";
 
 /// With a weak slot, which opens quickly under emulation.
 const QUICK_FORMAT: &str =
-    "echo x | cryptsetup luksFormat -q --pbkdf pbkdf2 --pbkdf-force-iterations 1000";
+    "echo secret | cryptsetup luksFormat -q --pbkdf pbkdf2 --pbkdf-force-iterations 1000";
 const VOLUME: &str = "/dev/mapper/test-v";
 
 /// Makes a filesystem with a file on it.
@@ -25,53 +26,11 @@ fn assert_reads(guest: &Guest, device: &str) {
 }
 
 fn open(device: &str) {
-    sh(&format!("echo x | cryptsetup open {device} test-v"));
+    sh(&format!("echo secret | cryptsetup open {device} test-v"));
 }
 
 fn close() {
     sh("cryptsetup close test-v");
-}
-
-fn findings(guest: &Guest, source: &str) -> Vec<Row> {
-    guest
-        .run(&format!("audit {source} --format csv"))
-        .exits(0)
-        .rows()
-}
-
-fn names(guest: &Guest, source: &str) -> String {
-    let rows = findings(guest, source);
-    rows.iter()
-        .map(|row| row["finding"].as_str())
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
-#[track_caller]
-fn finding(guest: &Guest, source: &str, name: &str) -> Row {
-    let rows = findings(guest, source);
-    let row = rows.iter().find(|row| row["finding"] == name);
-    row.unwrap_or_else(|| panic!("no {name} in {rows:#?}"))
-        .clone()
-}
-
-/// Runs a finding's command as it is printed, and returns its output.
-#[track_caller]
-fn obey(guest: &Guest, row: &Row, device: &str) -> String {
-    assert!(!row["command"].is_empty(), "{row:#?}");
-    let header = guest.path("header").display().to_string();
-    let command = row["command"]
-        .replace("/dev/YOUR_DEVICE", device)
-        .replace("YOUR_HEADER", &header);
-    sh(&format!("echo x | {command}"))
-}
-
-#[track_caller]
-fn assert_withheld(row: &Row, why: &str) {
-    assert!(
-        row["command"].is_empty() && row["remedy"].contains(why),
-        "{row:#?}"
-    );
 }
 
 /// A disk with 512-byte logical and 4096-byte physical sectors.
@@ -91,7 +50,7 @@ fn prepare(guest: &mut Guest) {
     );
 
     // These are undone last first.
-    for name in ["test-w", "test-v", "test-lv"] {
+    for name in ["test-w", "test-v", "test-lv", "test-busy"] {
         guest.with("true", &format!("dmsetup remove {name}"));
     }
     guest.with("true", &format!("umount {:?}", guest.path("mnt")));
@@ -116,11 +75,11 @@ fn audit_finds_each_fault_and_none_on_a_sound_volume() {
     let key = "5ec2e7d4".repeat(8);
     let map = |cipher: &str, device: &str, sectors: u64, offset: u32| {
         format!(
-            "dmsetup create test-v --table '0 {sectors} crypt {cipher} {key} 0 {device} {offset}'"
+            "dmsetup create test-v --table '0 {sectors} crypt {cipher} {key} 0 {device} {offset} 1 allow_discards'"
         )
     };
     let luks = |options: &str| {
-        format!("{FORMAT} {options} {disk}; echo x | cryptsetup open {disk} test-v")
+        format!("{FORMAT} {options} {disk}; echo secret | cryptsetup open {disk} test-v")
     };
     let weak = |options: &str| {
         luks(options).replace(
@@ -129,29 +88,39 @@ fn audit_finds_each_fault_and_none_on_a_sound_volume() {
         )
     };
     for (make, expected) in [
-        (luks(""), ""),
+        (luks("") + " --allow-discards", "discards"),
+        (luks(""), "trim-blocked"),
         (weak("") + " --allow-discards", "weak-kdf discards"),
-        (weak("--type luks1"), "weak-kdf luks1"),
+        (weak("--type luks1"), "weak-kdf luks1 trim-blocked"),
         (
             weak("-c aes-cbc-essiv:sha256 -s 256"),
-            "weak-kdf legacy-cipher",
+            "weak-kdf legacy-cipher trim-blocked",
         ),
-        (map("aes-cbc-plain64", &disk, 2048, 0), "broken-cipher"),
-        (map("aes-xts-plain", &huge, 5 << 30, 0), "iv-32-bit"),
+        (
+            map("aes-cbc-plain64", &disk, 2048, 0),
+            "broken-cipher discards",
+        ),
+        (
+            map("aes-xts-plain", &huge, 5 << 30, 0),
+            "iv-32-bit discards",
+        ),
         (
             map("aes-xts-plain64", &large_sectors, 2048, 0),
-            "small-sectors",
+            "small-sectors discards",
         ),
-        (map("aes-xts-plain64", "/dev/md0", 2048, 8), "misaligned"),
+        (
+            map("aes-xts-plain64", "/dev/md0", 2048, 8),
+            "trim-blocked misaligned",
+        ),
         (
             map("capi:xts(ecb(aes-generic))-plain64", &disk, 2048, 0),
-            "generic-driver",
+            "generic-driver discards",
         ),
     ] {
         sh(&make);
         let outcomes = [
-            "audit --format csv",
-            "audit /dev/mapper/test-v --format csv",
+            "audit --unlock-time 1m --format csv",
+            "audit test-v --unlock-time 1m --format csv",
         ]
         .map(|audit| guest.run(audit));
         sh("dmsetup remove test-v");
@@ -175,39 +144,40 @@ fn audit_finds_each_fault_and_none_on_a_sound_volume() {
         .run(&format!("audit {disk}"))
         .exits(0)
         .says("malleable")
-        .says("Back up");
+        .says("Back up your files");
     assert_eq!(checksum(&disk), before);
 }
 
 #[test]
-fn an_old_volume_survives_every_command_on_its_way_to_no_findings() {
+fn an_old_volume_survives_every_fix_on_its_way_to_no_findings() {
     let mut guest = Guest::new();
     let disk = disk_512e(&mut guest, 12);
     prepare(&mut guest);
     sh(&format!(
-        "{QUICK_FORMAT} --type luks1 -c aes-cbc-essiv:sha256 -s 256 {disk}"
+        "{QUICK_FORMAT} --type luks1 -c aes-cbc-essiv:sha256 -s 256 --align-payload 4096 {disk}"
     ));
     open(disk);
     fill(&guest, "mkfs.ext4 -q -b 4096", VOLUME);
 
-    for name in ["weak-kdf", "legacy-cipher", "small-sectors"] {
-        assert_withheld(&finding(&guest, disk, name), "convert the header first");
-    }
-    for name in ["luks1", "legacy-cipher", "small-sectors", "weak-kdf"] {
-        let row = finding(&guest, disk, name);
-        if name == "luks1" {
-            close();
-            obey(&guest, &row, disk);
-        } else {
-            obey(&guest, &row, disk);
-            close();
-        }
-        open(disk);
-        assert_reads(&guest, VOLUME);
-    }
+    let audit = Audit::of(&guest, disk);
+    assert_eq!(audit.fixes(), "luks1 weak-kdf legacy-cipher+small-sectors");
+    assert!(
+        audit.row("legacy-cipher")["command"].is_null()
+            && audit.row("weak-kdf")["command"].is_null()
+    );
+    let backup = audit.0["fixes"][0]["steps"][2]["command"].as_str().unwrap();
+    let unset = run_step(&guest, &format!("unset BACKUP; {backup}"));
+    assert!(
+        unset.code != Some(0) && unset.stderr.contains("BACKUP"),
+        "{unset:?}"
+    );
 
+    audit.apply(&guest);
+    close();
+    open(disk);
+    assert_reads(&guest, VOLUME);
     guest
-        .run("audit")
+        .run("audit --unlock-time 1m --fail-on suggestion")
         .exits(0)
         .says("LUKS2 aes-xts-plain64 512 4096")
         .says("No findings.");
@@ -223,45 +193,77 @@ fn pasted_keys_and_states_get_commands_that_work() {
     open(&disk);
     fill(&guest, "mkfs.ext4 -q", VOLUME);
 
-    guest.write("status", sh("cryptsetup status test-v"));
-    let dump = obey(&guest, &finding(&guest, "status", "not-judged"), &disk);
+    let names = [
+        ("/dev/YOUR_DEVICE", disk.as_str()),
+        ("YOUR_MAPPING", "test-v"),
+    ];
+    let obey = |audit: Audit| {
+        let command = audit.row("not-judged")["command"].as_str().unwrap();
+        sh(&command.replace(names[0].0, &disk))
+    };
+
+    let status = sh("cryptsetup status test-v");
+    guest.write("status", &status);
+    let dump = obey(Audit::of(&guest, "status"));
     guest.write(
         "both",
-        format!(
-            "{}\n$ cryptsetup luksDump {disk}\n{dump}",
-            guest.read("status")
-        ),
+        format!("{status}\n$ cryptsetup luksDump {disk}\n{dump}"),
     );
-    assert_eq!(names(&guest, "both"), "weak-kdf small-sectors");
+    assert_eq!(
+        Audit::of(&guest, "both").findings(),
+        "weak-kdf small-sectors"
+    );
 
-    let dump_key = format!("echo x | cryptsetup luksDump -q --dump-volume-key {disk}");
+    guest.write(
+        "trim",
+        format!("{status}\nfstrim: /mnt: the discard operation is not supported"),
+    );
+    Audit::of(&guest, "trim").apply_with(&guest, &names);
+    assert!(sh("dmsetup table test-v").contains("allow_discards"));
+
+    let dump_key = format!("echo secret | cryptsetup luksDump -q --dump-volume-key {disk}");
     let key = sh(&dump_key);
     guest.write("key", format!("{dump}\n{key}"));
-    obey(&guest, &finding(&guest, "key", "key-exposed"), &disk);
+    Audit::of(&guest, "key").assert_withheld("key-exposed", "/etc/crypttab");
+    guest.write(
+        "key",
+        format!(
+            "{dump}\n{key}\ntest-v UUID={} none luks",
+            sh(&format!("cryptsetup luksUUID {disk}"))
+        ),
+    );
+    // The steps for a paste first look at the device that holds /boot.
+    let boot = guest.disk("8M", "");
+    guest.with(
+        &format!("mkfs.ext4 -q {boot}; mount {boot} /boot"),
+        "umount /boot",
+    );
+    Audit::of(&guest, "key").apply_with(&guest, &names);
     assert_ne!(sh(&dump_key), key);
 
     guest.write(
         "drivers",
         sh("grep -A1 'xts(aes)' /proc/crypto; echo 'name : xts(aes)'; echo 'driver : other'"),
     );
-    guest.write(
-        "drivers",
-        obey(&guest, &finding(&guest, "drivers", "not-judged"), ""),
-    );
+    guest.write("drivers", obey(Audit::of(&guest, "drivers")));
     guest
         .run("audit drivers")
         .exits(0)
         .says("AES is accelerated");
 
     close();
-    sh(&format!("echo x | cryptsetup reencrypt --init-only {disk}"));
+    sh(&format!(
+        "echo secret | cryptsetup reencrypt --init-only {disk}"
+    ));
     open(&disk);
-    assert_withheld(&finding(&guest, &disk, "weak-kdf"), "has to finish first");
-    obey(&guest, &finding(&guest, &disk, "reencrypting"), &disk);
+    Audit::of(&guest, &format!("{disk} --unlock-time 1m")).apply(&guest);
     close();
     open(&disk);
     assert_reads(&guest, VOLUME);
-    assert_eq!(names(&guest, &disk), "weak-kdf");
+    assert_eq!(
+        Audit::of(&guest, &format!("{disk} --unlock-time 1m")).findings(),
+        "discards"
+    );
 }
 
 #[test]
@@ -269,7 +271,7 @@ fn an_unfinished_encryption_is_critical_and_can_be_resumed() {
     let mut guest = Guest::new();
     let (disk, bare) = (guest.disk("24M", ""), guest.disk("8M", ""));
     prepare(&mut guest);
-    let begin = "echo x | cryptsetup reencrypt -q --encrypt --init-only --pbkdf pbkdf2 --pbkdf-force-iterations 1000";
+    let begin = "echo secret | cryptsetup reencrypt -q --encrypt --init-only --pbkdf pbkdf2 --pbkdf-force-iterations 1000";
 
     fill(&guest, "f() { mkfs.ext4 -q $1 8M; }; f", &disk);
     sh(&format!(
@@ -277,13 +279,14 @@ fn an_unfinished_encryption_is_critical_and_can_be_resumed() {
         guest.path("")
     ));
     open(&disk);
-    let row = finding(&guest, VOLUME, "not-encrypted");
-    assert_eq!(row["severity"], "critical");
-    obey(&guest, &row, &disk);
+    let audit = Audit::of(&guest, VOLUME);
+    assert_eq!(audit.row("not-encrypted")["severity"], "critical");
+    audit.assert_withheld("weak-kdf", "has to finish first");
+    audit.apply(&guest);
     close();
     open(&disk);
     assert_reads(&guest, VOLUME);
-    assert_eq!(names(&guest, &disk), "weak-kdf");
+    assert_eq!(Audit::of(&guest, &disk).findings(), "weak-kdf trim-blocked");
     close();
 
     // The same with a detached header, which every command then has to name.
@@ -292,55 +295,64 @@ fn an_unfinished_encryption_is_critical_and_can_be_resumed() {
     sh(&format!(
         "{begin} -c aes-cbc-essiv:sha256 -s 256 --header {header:?} {bare}"
     ));
-    obey(&guest, &finding(&guest, "header", "not-encrypted"), &bare);
-    assert_withheld(&finding(&guest, "header", "legacy-cipher"), "detached");
-    obey(&guest, &finding(&guest, "header", "weak-kdf"), &bare);
+    Audit::of(&guest, "header").apply_with(&guest, &[("/dev/YOUR_DEVICE", &bare)]);
+    let audit = Audit::of(&guest, "header");
+    audit.assert_withheld("legacy-cipher", "detached");
+    audit.apply(&guest);
     open(&format!("--header {header:?} {bare}"));
     assert_reads(&guest, VOLUME);
-    assert!(obey(&guest, &finding(&guest, VOLUME, "not-judged"), &bare).contains("argon2id"));
+    assert!(sh(&format!("cryptsetup luksDump {header:?}")).contains("argon2id"));
 }
 
 #[test]
 fn larger_sectors_are_advised_only_where_everything_above_can_take_them() {
     let mut guest = Guest::new();
-    let disk = disk_512e(&mut guest, 48);
+    let disk = disk_512e(&mut guest, 56);
     prepare(&mut guest);
-    sh(&format!(
-        "modprobe xfs; {QUICK_FORMAT} --sector-size 512 {disk}"
-    ));
+    sh(&format!("modprobe xfs; {FORMAT} --sector-size 512 {disk}"));
     open(disk);
-    let advice = || finding(&guest, disk, "small-sectors");
+    let assert_withheld = |why| Audit::of(&guest, disk).assert_withheld("small-sectors", why);
 
-    assert_withheld(&advice(), "does not recognise");
+    assert_withheld("does not recognise");
     sh(&format!(
         "echo , | sfdisk -q --no-reread --no-tell-kernel {VOLUME}"
     ));
-    assert_withheld(&advice(), "partition table");
+    assert_withheld("partition table");
     sh(&format!(
         "wipefs -aq {VOLUME}; mkfs.ext4 -q -b 1024 {VOLUME}"
     ));
-    assert_withheld(&advice(), "no longer mount");
+    assert_withheld("no longer mount");
 
     // These variables let mkfs.xfs make a filesystem of less than 300 MiB.
     let mkfs =
         |sector: u32| format!("TEST_DIR=1 TEST_DEV=1 QA_CHECK_FS=1 mkfs.xfs -qf -s size={sector}");
     let lv = "/dev/mapper/test-lv";
     sh(&format!(
-        "wipefs -aq {VOLUME}; vgcreate -q test {VOLUME}; lvcreate -qy -Zn -Wn -l 100%FREE -n lv test"
+        "wipefs -aq {VOLUME}; vgcreate -q test {VOLUME}; lvcreate -qy -Zn -Wn -L 28M -n lv test"
     ));
     fill(&guest, &mkfs(512), lv);
-    assert_withheld(&advice(), "sectsz");
+    assert_withheld("sectsz");
     sh("vgchange -qan test");
-    assert_withheld(&advice(), "linear and active");
+    assert_withheld("linear and active");
 
     sh("vgchange -qay test");
     fill(&guest, &mkfs(4096), lv);
     guest.write("dump", sh(&format!("cryptsetup luksDump {disk}")));
-    assert_withheld(
-        &finding(&guest, "dump", "small-sectors"),
-        "was not inspected",
-    );
-    obey(&guest, &advice(), disk);
+    Audit::of(&guest, "dump").assert_withheld("small-sectors", "was not inspected");
+
+    // One logical volume stays mounted throughout, and the other is mounted straight afterwards.
+    let (busy, point) = ("/dev/mapper/test-busy", guest.path("busy"));
+    sh(&format!(
+        "lvcreate -qy -Zn -Wn -L 8M -n busy test; mkfs.ext4 -q -b 4096 {busy}; mkdir {point:?}; mount {busy} {point:?}"
+    ));
+    let audit = Audit::of(&guest, &format!("{disk} --unlock-time 1m"));
+    assert_eq!(audit.fixes(), "small-sectors");
+    audit.apply(&guest);
+    assert_reads(&guest, lv);
+    sh(&format!(
+        "seq 9999 >{point:?}/file; umount {busy}; mount {busy} {point:?}; seq 9999 | cmp - {point:?}/file; umount {busy}"
+    ));
+
     sh("vgchange -qan test");
     close();
     open(disk);
@@ -354,7 +366,7 @@ fn larger_sectors_are_advised_only_where_everything_above_can_take_them() {
         .says("test-v LUKS2 aes-xts-plain64 512 4096");
     shown
         .says("sits on /dev/sda")
-        .says("holds /dev/mapper/test-lv")
+        .says("/dev/mapper/test-lv")
         .says("mnt (xfs)");
     sh(&format!("umount {lv}"));
     assert_reads(&guest, lv);
@@ -376,7 +388,7 @@ fn a_folder_leads_to_every_volume_under_it() {
     ));
     open(&part);
     sh(&format!(
-        "echo x | cryptsetup open --perf-no_read_workqueue {} test-w",
+        "echo secret | cryptsetup open --perf-no_read_workqueue {} test-w",
         disks[1]
     ));
 
@@ -401,14 +413,21 @@ fn a_folder_leads_to_every_volume_under_it() {
         serde_json::json!([[], ["no_read_workqueue"]])
     );
     assert_eq!(column("mounts"), serde_json::json!([[point], [point]]));
-    assert_eq!(finding(&guest, "mnt", "not-encrypted")["volume"], disks[2]);
-    assert_eq!(finding(&guest, &disks[0], "weak-kdf")["volume"], "test-v");
+    assert_eq!(
+        Audit::of(&guest, "mnt").row("not-encrypted")["volume"],
+        disks[2]
+    );
+    assert_eq!(
+        Audit::of(&guest, &disks[0]).row("weak-kdf")["volume"],
+        "test-v"
+    );
 
-    let elsewhere = guest
-        .run("audit /tmp")
-        .exits(0)
-        .says("No dm-crypt volume was found under /tmp");
-    assert!(!elsewhere.stdout.contains("No findings"));
+    for path in ["/tmp", &disks[2]] {
+        guest
+            .run(&format!("audit {path} --fail-on critical"))
+            .exits(4)
+            .says("is not encrypted");
+    }
 }
 
 #[test]
@@ -422,7 +441,7 @@ fn crypttab_and_integrity_are_read_live() {
     sh(&format!("{QUICK_FORMAT} {closed}"));
     open(&disk);
     guest.with("true", "cryptsetup close test-v");
-    assert_withheld(&finding(&guest, VOLUME, "legacy-cipher"), "integrity");
+    Audit::of(&guest, VOLUME).assert_withheld("legacy-cipher", "integrity");
 
     // The guest's /etc is read-only, and may have no crypttab to mount over.
     sh(&format!("mkdir {:?}", guest.path("etc")));
@@ -440,7 +459,14 @@ fn crypttab_and_integrity_are_read_live() {
         "umount /etc",
     );
 
-    let rows = findings(&guest, "");
+    let plain_swap = guest.disk("8M", "");
+    guest.with(
+        &format!("mkswap -q {plain_swap}; swapon {plain_swap}"),
+        &format!("swapoff {plain_swap}"),
+    );
+    guest.with("modprobe zram; echo 8M >/sys/block/zram0/disksize; mkswap -q /dev/zram0; swapon /dev/zram0", "swapoff /dev/zram0; rmmod zram");
+
+    let rows = guest.run("audit --format csv").exits(0).rows();
     let found: Vec<String> = rows
         .iter()
         .map(|row| format!("{} {}", row["volume"], row["finding"]))
@@ -449,8 +475,60 @@ fn crypttab_and_integrity_are_read_live() {
         "test-v weak-kdf",
         "shut weak-kdf",
         "test-v legacy-cipher",
+        "test-v trim-blocked",
         "paging swap-by-name",
-        "test-v discards",
+        &format!("{plain_swap} plain-swap"),
     ];
     assert_eq!(found, expected);
+}
+
+#[test]
+fn the_unlock_time_is_estimated_without_a_passphrase() {
+    let mut guest = Guest::new();
+    let disk = guest.disk("20M", "");
+    sh(&format!("{FORMAT} {disk}"));
+    let slot = &Audit::of(&guest, &disk).0["volumes"][0]["keyslots"][0];
+    assert_eq!([&slot["passes"], &slot["memory"]], [4, 64 << 20]);
+    assert!(slot["unlock_seconds"].as_f64().unwrap() > 0.0);
+}
+
+#[test]
+fn an_fscrypt_folder_is_not_called_unencrypted() {
+    let mut guest = Guest::new();
+    let (disk, point) = (guest.disk("16M", ""), guest.path("mnt"));
+    guest.with(
+        &format!(
+            "modprobe ext4; mkfs.ext4 -q -b 4096 -O encrypt {disk}; mkdir {point:?}; mount {disk} {point:?}; cd {point:?}; mkdir secret
+             key=$(head -c 64 /dev/urandom | xfs_io -c add_enckey . | grep -o '[0-9a-f]*$'); xfs_io -c \"set_encpolicy -v 2 $key\" secret"
+        ),
+        &format!("umount {point:?}"),
+    );
+    guest
+        .run("audit mnt/secret --fail-on warning")
+        .exits(125)
+        .says("fscrypt aes-xts-plain64 512");
+    guest.run("audit mnt --fail-on critical").exits(4);
+}
+
+#[test]
+fn zfs_datasets_are_audited() {
+    let mut guest = Guest::new();
+    let (disk, point) = (guest.disk("128M", ""), guest.path("pool"));
+    guest.with(
+        &format!("zpool create -o cachefile=none -m {point:?} test-pool {disk}"),
+        "zpool destroy test-pool",
+    );
+    sh("echo long-enough | zfs create -o encryption=aes-128-ccm -o keyformat=passphrase -o pbkdf2iters=100000 test-pool/mail
+        zfs create test-pool/mail/old");
+
+    guest.write(
+        "paste",
+        sh("zfs get -r encryption,encryptionroot,keyformat,pbkdf2iters test-pool"),
+    );
+    for source in ["", "pool/mail/old", "paste"] {
+        let audit = Audit::of(&guest, source);
+        assert_eq!(audit.findings(), "weak-kdf slow-cipher", "{source}");
+        assert_eq!(audit.0["volumes"][0]["keyslots"][0]["iterations"], 100_000);
+    }
+    assert_eq!(Audit::of(&guest, "pool").findings(), "not-encrypted");
 }

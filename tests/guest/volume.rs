@@ -62,10 +62,6 @@ fn installed_system(guest: &mut Guest) -> String {
     mount(guest, "/dev/mapper/test-lv", 48)
 }
 
-fn binary() -> String {
-    std::env::var("CRYPTMARK").unwrap_or(env!("CARGO_BIN_EXE_cryptmark").into())
-}
-
 fn sectors_written(device: &str) -> String {
     sh(&format!(
         "awk '{{print $7}}' /sys/class/block/{device}/stat"

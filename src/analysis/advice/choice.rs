@@ -221,10 +221,6 @@ pub fn confidence_in(group: &Group) -> Confidence {
     }
 }
 
-fn built_in((spec, bits): (&str, u32)) -> Keyed {
-    Keyed::parse(spec, bits).expect("built-in specs are well formed")
-}
-
 pub fn choose<'r, 'a>(
     results: &Results,
     groups: &[Group<'r, 'a>],
@@ -251,7 +247,8 @@ pub fn choose<'r, 'a>(
         .collect();
     let mut contenders = contenders(&own);
     contenders.retain(|group| advisable(group.setup).is_some_and(|keyed| has(&keyed)));
-    let slow_aes = partial::slow_aes(results, groups).filter(|_| has(&built_in(cipher::ADIANTUM)));
+    let slow_aes =
+        partial::slow_aes(results, groups).filter(|_| has(&Keyed::built_in(cipher::ADIANTUM)));
     let incumbent = contenders
         .iter()
         .find(|group| slow_aes.is_none() || has_spec(group, |spec| spec.mode == "adiantum"));
@@ -265,7 +262,7 @@ pub fn choose<'r, 'a>(
             || partial::is_small_board(results, groups, group)
     };
     let Some(incumbent) = incumbent.filter(can_lead) else {
-        let keyed = built_in(if slow_aes.is_some() {
+        let keyed = Keyed::built_in(if slow_aes.is_some() {
             cipher::ADIANTUM
         } else if engine.layer.is_some() {
             engine.default_cipher
@@ -294,7 +291,7 @@ pub fn choose<'r, 'a>(
         close_calls,
     } = contest(incumbent, &contenders, real_disk, options.disk_speed);
     let (keyed, confidence) = (
-        advisable(best.setup).unwrap_or_else(|| built_in(cipher::DEFAULT)),
+        advisable(best.setup).unwrap_or_else(|| Keyed::built_in(cipher::DEFAULT)),
         confidence_in(best),
     );
 
@@ -309,7 +306,7 @@ pub fn choose<'r, 'a>(
         None => Basis::Holds {
             setup: best.setup.clone(),
             speed: Speed(best.speed()),
-            is_default: keyed == built_in(engine.default_cipher)
+            is_default: keyed == Keyed::built_in(engine.default_cipher)
                 || best.setup.is_cipher(engine.default_cipher),
             slow_aes: slow_aes.is_some(),
             is_close: !close_calls.is_empty(),

@@ -114,6 +114,17 @@ pub enum Claim {
 }
 
 impl Claim {
+    pub(super) fn is_about_formatting(&self) -> bool {
+        matches!(
+            self,
+            Self::Make { .. }
+                | Self::MakeStack { .. }
+                | Self::SeeStacks
+                | Self::Sectors(_)
+                | Self::Unlock(_)
+        )
+    }
+
     pub(super) fn with(self, confidence: Confidence) -> Advice {
         Advice {
             claim: self,
@@ -272,8 +283,6 @@ pub enum InPlace {
         for_safety: bool,
         hindrance: Option<Hindrance>,
         volume: Option<Box<Checked>>,
-        /// The kernel modules behind the new cipher.
-        modules: Option<Vec<String>>,
     },
     /// The cipher is not sound, and no sound one was measured.
     SeeAudit,

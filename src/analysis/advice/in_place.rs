@@ -106,14 +106,13 @@ fn hindrance(header: &Header, way: Way, new: &Setup, old: &Setup) -> Option<Hind
 
 fn change(results: &Results, way: Way, gain: Gain, for_safety: bool) -> InPlace {
     let header = &results.record.header;
-    let proof = results.ok().find(|row| *row.setup() == gain.new);
 
     InPlace::Change {
         way,
         for_safety,
         hindrance: hindrance(header, way, &gain.new, &gain.old),
         volume: header.volume.clone().map(Box::new),
-        modules: proof.and_then(|row| row.proof?.modules.clone()),
+
         gain: Box::new(gain),
     }
 }

@@ -17,7 +17,7 @@ mod unlock;
 
 pub use choice::weight;
 pub use claim::*;
-pub use options::AdviceOptions;
+pub use options::{AdviceOptions, parse_unlock_time};
 pub use sources::Sources;
 pub use stacks::contenders as stack_contenders;
 pub use standing::standing;
@@ -58,6 +58,9 @@ pub fn advise_from<'a>(
         None => {
             let choice = choice::choose(results, &groups, options);
             all.extend(for_new_volume(sources, &groups, &choice, options));
+            if results.has_encrypted_baseline() || sources.for_own_test().is_some() {
+                all.retain(|advice| !advice.claim.is_about_formatting());
+            }
             choice.group.map(|group| group.setup)
         }
     };

@@ -12,7 +12,7 @@ pub struct AdviceOptions {
     #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
     pub unlock_memory: Option<Bytes>,
     /// How long unlocking may take [default: 2s]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_unlock_time)]
     pub unlock_time: Option<Time>,
 }
 
@@ -26,7 +26,7 @@ fn parse_memory(text: &str) -> Result<Bytes, String> {
 }
 
 /// cryptsetup counts this in milliseconds, so a bare number may be meant either way: it is not guessed.
-fn parse_time(text: &str) -> Result<Time, String> {
+pub fn parse_unlock_time(text: &str) -> Result<Time, String> {
     match text.parse()? {
         time if time > Time::millis(300_000) => Err(format!(
             "{time} is a very long unlock; write the unit, like 2s or 2000ms"

@@ -1,9 +1,8 @@
 //! Which driver a new AES volume would get, going by /proc/crypto.
 
+use super::fault::{Fault, Finding, Remedy, Severity};
 use super::gaps::Gap;
-use super::remedy::{Command, Remedy};
-use super::rules::{Fault, slow_driver};
-use super::{Finding, Severity};
+use super::rules::slow_driver;
 use crate::cipher::drivers::{Acceleration, Implementation};
 
 pub struct DriverChoice {
@@ -41,7 +40,7 @@ pub fn judge(all: &[Implementation]) -> (Vec<DriverChoice>, Vec<Finding>) {
         subject: subject.into(),
         severity: Severity::Suggestion,
         fault: Fault::NotJudged(vec![gap]),
-        remedy: Remedy::Run(Command::ListDrivers),
+        remedy: Remedy::ListDrivers,
     };
     let has_aes = all
         .iter()

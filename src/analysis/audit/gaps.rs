@@ -49,6 +49,10 @@ fn data_gaps(volume: &Volume) -> Vec<Gap> {
             .filter(|one| one.role != Role::Previous)
     };
     let encrypted = || segments().filter_map(|one| one.encryption());
+    let has_sectors = !matches!(
+        volume.format,
+        Some(Format::Zfs | Format::Fscrypt | Format::Stacked)
+    );
     let is_unseen = volume.segments.is_empty();
     let is_null = volume
         .encryption()
@@ -65,7 +69,7 @@ fn data_gaps(volume: &Volume) -> Vec<Gap> {
             Gap::KeySize,
         ),
         (
-            is_unseen || encrypted().any(|one| one.sector_size.is_none()),
+            has_sectors && (is_unseen || encrypted().any(|one| one.sector_size.is_none())),
             Gap::SectorSize,
         ),
         (
@@ -89,9 +93,11 @@ fn header_gaps(volume: &Volume) -> Vec<Gap> {
         matches!(
             protection,
             Protection::Unknown
-                | Protection::Pbkdf2 { iterations: None }
-                | Protection::Argon2i { memory: None }
-                | Protection::Argon2id { memory: None }
+                | Protection::Pbkdf2 {
+                    iterations: None,
+                    ..
+                }
+                | Protection::Argon2 { memory: None, .. }
         )
     };
     if header
@@ -104,7 +110,16 @@ fn header_gaps(volume: &Volume) -> Vec<Gap> {
 
     gaps.extend(match (volume.format, header.seen) {
         _ if volume.one_time_key || header.trouble.is_some() => None,
-        (Some(Format::Geli | Format::VeraCrypt | Format::FileVault), _) => Some(Gap::Iterations),
+        (
+            Some(
+                Format::Geli
+                | Format::VeraCrypt
+                | Format::FileVault
+                | Format::Fscrypt
+                | Format::Stacked,
+            ),
+            _,
+        ) => Some(Gap::Iterations),
         (Some(Format::Plain | Format::LoopAes), _) | (_, Seen::Whole) => None,
         // A mapping made without cryptsetup has no header to ask for.
         (None, _) if volume.mapping.is_some() => None,

@@ -1,119 +1,22 @@
-//! The rules that every volume is held to. A new one is a variant, a function and a list entry.
+//! The rules that every volume is held to. A new one is a `Fault`, a function and a list entry.
 
+use super::fault::{Fault, Finding, Remedy, Severity};
 use super::gaps::{self, Gap};
-use super::remedy::{Change, Command, Remedy};
-use super::{Finding, Severity};
+use super::keyslots::{clear_key, luks1, slow_unlock, weak_kdf};
+use super::review::Review;
+use crate::cipher::Security;
 use crate::cipher::drivers::Acceleration;
-use crate::cipher::{Rating, Security};
+use crate::fix::Change;
 use crate::macros::regex;
 use crate::units::Bytes;
+use crate::volume::suits::LARGE_SECTOR;
 use crate::volume::{
-    Cipher, Content, Encryption, Format, Keyslot, Mode, Place, Protection, Reencryption, Role,
-    Seen, Segment, Token, Volume,
+    Content, Encryption, Format, LayerKind, Mode, Place, Role, SectorRisk, Seen, Segment,
+    StackLayer, Volume,
 };
 
-const FEWEST_PBKDF2_ITERATIONS: u64 = 100_000;
-/// The least that cryptsetup's own calibration picks.
-const LEAST_ARGON2_MEMORY: Bytes = Bytes::mib(64);
-
-/// What is wrong, with the evidence.
-#[derive(Clone, Debug)]
-pub enum Fault {
-    KeyExposed,
-    /// An amount is unknown where its segment runs to the end of the device.
-    Plaintext {
-        plain: Option<Bytes>,
-        encrypted: Option<Bytes>,
-        mode: Option<Mode>,
-    },
-    PlainMember,
-    Reencrypting {
-        state: Reencryption,
-        requirements: Vec<String>,
-    },
-    ClearKey {
-        slot: Keyslot,
-        is_bitlocker: bool,
-    },
-    HardwareOnly,
-    ShortIv {
-        reach: Bytes,
-        size: Option<Bytes>,
-    },
-    Cipher {
-        cipher: Cipher,
-        rating: Rating,
-    },
-    Luks1 {
-        slots_seen: bool,
-    },
-    /// `tokens` open the slot, and do not excuse it.
-    WeakKdf {
-        slot: Option<u32>,
-        weakness: WeakKdf,
-        tokens: Vec<String>,
-    },
-    SmallSectors {
-        disk_is_known: bool,
-    },
-    Misaligned {
-        offset: Bytes,
-        stripe: Bytes,
-    },
-    GenericDriver {
-        driver: String,
-        cpu_has_aes: bool,
-        is_geli: bool,
-    },
-    SwapByName {
-        device: String,
-    },
-    ImplicitCipher {
-        missing: Vec<&'static str>,
-        one_time_key: bool,
-    },
-    Discards,
-    NotJudged(Vec<Gap>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum WeakKdf {
-    FewIterations(u64),
-    TrueCrypt,
-    Pbkdf2,
-    LittleMemory(Bytes),
-    Argon2i,
-}
-
-impl Fault {
-    /// The fixed word for scripts.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::KeyExposed => "key-exposed",
-            Self::Plaintext { .. } | Self::PlainMember => "not-encrypted",
-            Self::Reencrypting { .. } => "reencrypting",
-            Self::ClearKey { .. } => "clear-key",
-            Self::HardwareOnly => "hardware-only",
-            Self::ShortIv { .. } => "iv-32-bit",
-            Self::Cipher { rating, .. } => match rating.security {
-                Security::Broken => "broken-cipher",
-                Security::Legacy => "legacy-cipher",
-                Security::Unknown | Security::Sound => "unknown-cipher",
-            },
-            Self::Luks1 { .. } => "luks1",
-            Self::WeakKdf { .. } => "weak-kdf",
-            Self::SmallSectors { .. } => "small-sectors",
-            Self::Misaligned { .. } => "misaligned",
-            Self::GenericDriver { .. } => "generic-driver",
-            Self::SwapByName { .. } => "swap-by-name",
-            Self::ImplicitCipher { .. } => "implicit-cipher",
-            Self::Discards => "discards",
-            Self::NotJudged(_) => "not-judged",
-        }
-    }
-}
-
-const RULES: &[fn(&mut Review)] = &[
+/// Among findings of one severity, those of earlier rules matter more.
+pub const RULES: &[fn(&mut Review)] = &[
     key_exposed,
     not_encrypted,
     reencrypting,
@@ -123,46 +26,17 @@ const RULES: &[fn(&mut Review)] = &[
     weak_cipher,
     luks1,
     weak_kdf,
+    trim_blocked,
+    slow_unlock,
     small_sectors,
     misaligned,
     generic_driver,
     swap_by_name,
     implicit_cipher,
+    slow_cipher,
     discards,
     not_judged,
 ];
-
-/// `has_aes` is of the CPU that the volume runs on.
-pub fn apply(volume: &Volume, has_aes: Option<bool>) -> Vec<Finding> {
-    let mut review = Review {
-        volume,
-        has_aes,
-        findings: Vec::new(),
-    };
-    RULES.iter().for_each(|rule| rule(&mut review));
-    review.findings
-}
-
-struct Review<'a> {
-    volume: &'a Volume,
-    has_aes: Option<bool>,
-    findings: Vec<Finding>,
-}
-
-impl Review<'_> {
-    fn add(&mut self, severity: Severity, fault: Fault, remedy: Remedy) {
-        self.findings.push(Finding {
-            subject: self.volume.name.clone(),
-            severity,
-            fault,
-            remedy,
-        });
-    }
-
-    fn add_change(&mut self, severity: Severity, fault: Fault, change: Change) {
-        self.add(severity, fault, Remedy::of(change, self.volume));
-    }
-}
 
 fn key_exposed(review: &mut Review) {
     if review.volume.key_exposed {
@@ -213,23 +87,6 @@ fn reencrypting(review: &mut Review) {
     }
 }
 
-fn clear_key(review: &mut Review) {
-    let is_bitlocker = review.volume.format == Some(Format::BitLocker);
-    for slot in review
-        .volume
-        .header
-        .keyslots
-        .iter()
-        .filter(|slot| slot.is_clear)
-    {
-        let fault = Fault::ClearKey {
-            slot: slot.clone(),
-            is_bitlocker,
-        };
-        review.add(Severity::Critical, fault, Remedy::Manual);
-    }
-}
-
 fn hardware_only(review: &mut Review) {
     if review
         .volume
@@ -276,7 +133,11 @@ fn short_iv(review: &mut Review) {
         Some(_) => Severity::Suggestion,
         None => Severity::Warning,
     };
-    review.add_change(severity, Fault::ShortIv { reach, size }, Change::Cipher);
+    review.add_change(
+        severity,
+        Fault::ShortIv { reach, size },
+        Change::Cipher(review.new_cipher.clone()),
+    );
 }
 
 fn weak_cipher(review: &mut Review) {
@@ -295,68 +156,14 @@ fn weak_cipher(review: &mut Review) {
             Security::Legacy => review.add_change(
                 Severity::Warning,
                 Fault::Cipher { cipher, rating },
-                Change::Cipher,
+                Change::Cipher(review.new_cipher.clone()),
             ),
             Security::Broken => review.add_change(
                 Severity::Critical,
                 Fault::Cipher { cipher, rating },
-                Change::Cipher,
+                Change::Cipher(review.new_cipher.clone()),
             ),
         }
-    }
-}
-
-fn luks1(review: &mut Review) {
-    if review.volume.format == Some(Format::Luks1) {
-        let slots_seen = review.volume.header.seen != Seen::Nothing;
-        review.add_change(
-            Severity::Warning,
-            Fault::Luks1 { slots_seen },
-            Change::HeaderVersion,
-        );
-    }
-}
-
-fn kdf_weakness(slot: &Keyslot) -> Option<(Severity, WeakKdf)> {
-    Some(match slot.protection {
-        Protection::Pbkdf2 {
-            iterations: Some(few @ ..FEWEST_PBKDF2_ITERATIONS),
-        } => (Severity::Critical, WeakKdf::FewIterations(few)),
-        Protection::TrueCrypt => (Severity::Critical, WeakKdf::TrueCrypt),
-        Protection::Pbkdf2 { .. } => (Severity::Warning, WeakKdf::Pbkdf2),
-        Protection::Argon2i {
-            memory: Some(memory),
-        }
-        | Protection::Argon2id {
-            memory: Some(memory),
-        } if memory < LEAST_ARGON2_MEMORY => (Severity::Warning, WeakKdf::LittleMemory(memory)),
-        Protection::Argon2i { .. } => (Severity::Suggestion, WeakKdf::Argon2i),
-        _ => return None,
-    })
-}
-
-fn weak_kdf(review: &mut Review) {
-    let header = &review.volume.header;
-    for slot in &header.keyslots {
-        let Some((severity, weakness)) = kdf_weakness(slot) else {
-            continue;
-        };
-        // That every LUKS1 slot uses PBKDF2 has been said; only a very weak one is news.
-        let is_said = review.volume.format == Some(Format::Luks1) && weakness == WeakKdf::Pbkdf2;
-        if is_said || header.tokens_of(slot).any(Token::supplies_random_key) {
-            continue;
-        }
-
-        let tokens = header
-            .tokens_of(slot)
-            .map(|token| token.kind.clone())
-            .collect();
-        let fault = Fault::WeakKdf {
-            slot: slot.number,
-            weakness,
-            tokens,
-        };
-        review.add_change(severity, fault, Change::Kdf { slot: slot.number });
     }
 }
 
@@ -375,9 +182,9 @@ fn small_sectors(review: &mut Review) {
         return;
     }
 
-    let severity = match volume.backing.physical_sector {
-        Some(4096..) => Severity::Warning,
-        None if could_divide => Severity::Suggestion,
+    let severity = match SectorRisk::of(LARGE_SECTOR, volume.backing.physical_sector) {
+        SectorRisk::None => Severity::Warning,
+        SectorRisk::Unknown if could_divide => Severity::Suggestion,
         _ => return,
     };
     let fault = Fault::SmallSectors {
@@ -437,12 +244,12 @@ fn swap_by_name(review: &mut Review) {
         regex!(r"^/dev/(?:(?:[shv]|xv)d[a-z]|dasd[a-z]|(?:nvme|mmcblk|dm-|md|loop)[0-9])");
     if let Some(entry) = &review.volume.crypttab
         && entry.formats
-        && unstable.is_match(&entry.device)
+        && unstable.is_match(&entry.line.device)
     {
         review.add(
             Severity::Warning,
             Fault::SwapByName {
-                device: entry.device.clone(),
+                device: entry.line.device.clone(),
             },
             Remedy::Manual,
         );
@@ -470,15 +277,74 @@ fn implicit_cipher(review: &mut Review) {
     }
 }
 
+fn slow_cipher(review: &mut Review) {
+    let volume = review.volume;
+    if volume.format == Some(Format::Zfs) && volume.spec().is_some_and(|spec| spec.mode == "ccm") {
+        review.add(Severity::Suggestion, Fault::SlowCipher, Remedy::Manual);
+    }
+}
+
+fn trim_blocked(review: &mut Review) {
+    let (volume, discards) = (review.volume, &review.volume.discards);
+    let mut layers = discards.dropped_by.clone();
+
+    // A paste seldom shows the disk, but NVMe drives accept discards.
+    let is_nvme = volume
+        .backing
+        .path
+        .as_ref()
+        .is_some_and(|path| path.starts_with("/dev/nvme"));
+    let is_blocking = volume
+        .flags
+        .as_ref()
+        .is_some_and(|flags| !flags.allow_discards);
+    if layers.is_empty()
+        && is_blocking
+        && volume.mapping.is_none()
+        && (discards.disk_accepts || is_nvme)
+    {
+        layers.push(StackLayer {
+            name: volume.name.clone(),
+            kind: LayerKind::Crypt,
+        });
+    }
+    if layers.is_empty() {
+        return;
+    }
+
+    let is_reloadable = |layer: &StackLayer| {
+        let mapping = volume.mapping.as_ref();
+        mapping.is_some_and(|mapping| mapping.above.linear_volumes.contains(&layer.name))
+    };
+    let is_own = |layer: &StackLayer| layer.kind == LayerKind::Crypt && layer.name == volume.name;
+    let can_fix = volume.is_luks()
+        && layers
+            .iter()
+            .all(|layer| is_own(layer) || is_reloadable(layer));
+    let fault = Fault::TrimBlocked {
+        layers,
+        issuer: discards.issuer,
+    };
+    if can_fix {
+        review.add_change(Severity::Warning, fault, Change::Discards);
+    } else {
+        review.add(Severity::Warning, fault, Remedy::Manual);
+    }
+}
+
 fn discards(review: &mut Review) {
     let at_boot = review.volume.crypttab.as_ref().map(|entry| &entry.flags);
-    if review
+    let is_allowed = review
         .volume
         .flags
         .iter()
         .chain(at_boot)
-        .any(|flags| flags.allow_discards)
-    {
+        .any(|flags| flags.allow_discards);
+    let is_blocked = review
+        .findings
+        .iter()
+        .any(|one| matches!(one.fault, Fault::TrimBlocked { .. }));
+    if is_allowed && !is_blocked {
         review.add(Severity::Suggestion, Fault::Discards, Remedy::Manual);
     }
 }
@@ -498,13 +364,13 @@ fn not_judged(review: &mut Review) {
         .crypttab
         .as_ref()
         .is_some_and(|entry| entry.header.is_some());
-    let is_luks = matches!(volume.format, Some(Format::Luks1 | Format::Luks2));
-    let detached = names_header || (is_luks && volume.header_place() == Place::Detached);
+
+    let detached = names_header || (volume.is_luks() && volume.header_place() == Place::Detached);
     let remedy = if has_dump && gaps.iter().any(Gap::is_in_a_dump) {
-        Remedy::Run(Command::Dump {
+        Remedy::Dump {
             format: volume.format,
             detached,
-        })
+        }
     } else {
         Remedy::Manual
     };

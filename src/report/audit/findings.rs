@@ -1,9 +1,10 @@
 //! Each fault in words: what is wrong, and the remedy where that is no command.
 
-use crate::analysis::audit::{Fault, Gap, WeakKdf};
+use crate::analysis::audit::{Fault, Gap, SlowUnlock, WeakKdf};
 use crate::text::list;
-use crate::units::Bytes;
-use crate::volume::{HeaderTrouble, Mode, Reencryption};
+use crate::units::{Bytes, about_seconds};
+use crate::volume::unlock::Wait;
+use crate::volume::{HeaderTrouble, Issuer, LayerKind, Mode, Reencryption, StackLayer};
 
 pub fn explain(fault: &Fault) -> String {
     match fault {
@@ -22,10 +23,14 @@ pub fn explain(fault: &Fault) -> String {
              stored there is plaintext."
                 .into()
         }
-        Fault::Reencrypting {
-            state,
-            requirements,
-        } => reencrypting(state, requirements),
+        Fault::PlainPath => "No dm-crypt volume, GELI provider, encrypted ZFS dataset or fscrypt policy was found under \
+            it. Encryption by the drive, a hypervisor or a server cannot be seen from here.".into(),
+        Fault::PlainSwap => "This swap space is not encrypted, so memory that is swapped out, with data and keys of the \
+            encrypted volumes, is written to the disk as plaintext.".into(),
+        Fault::SlowCipher => "AES-CCM is sound, but GCM is faster: OpenZFS has optimised code only for GCM.".into(),
+        Fault::TrimBlocked { layers, issuer } => trim_blocked(layers, *issuer),
+        Fault::SlowUnlock(slow) => slow_unlock(slow),
+        Fault::Reencrypting { state, requirements, } => reencrypting(state, requirements),
         Fault::ClearKey {
             slot,
             is_bitlocker: true,
@@ -66,8 +71,10 @@ pub fn explain(fault: &Fault) -> String {
         Fault::WeakKdf {
             slot,
             weakness,
-            tokens,
-        } => weak_kdf(*slot, *weakness, tokens),
+            tokens, is_zfs } => {
+            let holder = if *is_zfs { "The dataset's passphrase".into() } else { slot_name(*slot) };
+            weak_kdf(&holder, *weakness, tokens)
+        }
         Fault::SmallSectors {
             disk_is_known: true,
         } => "512-byte sectors on a disk with 4096-byte ones cost eight times the calls of the \
@@ -137,6 +144,43 @@ pub fn manual_remedy(fault: &Fault) -> &'static str {
         Fault::PlainMember => {
             "Back up, move the data to encrypted devices, and then erase this one."
         }
+        Fault::PlainPath => {
+            "To protect these files, copy them to an encrypted volume, and then erase the old disk."
+        }
+        Fault::PlainSwap => {
+            "Move swap to a file or logical volume on an encrypted volume, or use zram. If the machine \
+            hibernates, also update `resume=` and rebuild the initramfs."
+        }
+        Fault::SlowCipher => {
+            "The cipher is fixed when a dataset is created: to change it, copy the data to a new one \
+            with encryption=aes-256-gcm."
+        }
+        Fault::WeakKdf { .. } => {
+            "Use a passphrase of at least five random words. `zfs change-key -o pbkdf2iters=1400000` \
+            raises the cost, but the old wrapped key stays on the disk until it is overwritten."
+        }
+        Fault::SlowUnlock(_) => {
+            "No single slot is too slow. `cryptsetup open --test-passphrase -v` shows which slot \
+            holds your passphrase; on LUKS2, `cryptsetup config --priority prefer` has it tried first."
+        }
+        Fault::TrimBlocked { layers, .. } => match layers.first().map(|layer| layer.kind) {
+            Some(LayerKind::Raid) => {
+                "RAID-4, 5 and 6 drop discards unless raid456.devices_handle_discard_safely=Y is set, \
+                which corrupts data unless every disk reads zeros after a discard. Check that with the disks' maker first."
+            }
+            Some(LayerKind::Integrity) => {
+                "A volume with integrity protection cannot pass discards."
+            }
+            Some(LayerKind::Crypt) => {
+                "On LUKS2, `cryptsetup refresh --allow-discards --persistent` lets them through; \
+                otherwise add `discard` to the crypttab line. That shows how full the volume is to someone who \
+                reads the disk, and destroys a hidden VeraCrypt volume. For LUKS, `sudo cryptmark audit` on that \
+                machine gives the exact steps."
+            }
+            _ => {
+                "A layer keeps the discard support that it was activated with, so reboot. If it still blocks them, see its own settings."
+            }
+        },
         Fault::ClearKey {
             is_bitlocker: true, ..
         } => "Turn protection on, or resume it, in Windows.",
@@ -170,7 +214,7 @@ pub fn manual_remedy(fault: &Fault) -> &'static str {
              data unreadable."
         }
         Fault::Discards => {
-            "Most people accept that for an SSD's sake; if you cannot, turn discards off."
+            "Most people accept that, to keep an SSD fast. If you do, there is nothing to change."
         }
         Fault::NotJudged(gaps) if gaps.contains(&Gap::Header(HeaderTrouble::DamagedCopy)) => {
             "Back up the data. cryptsetup restores the damaged copy when it next loads the \
@@ -184,7 +228,7 @@ pub fn manual_remedy(fault: &Fault) -> &'static str {
     }
 }
 
-fn slot_name(number: Option<u32>) -> String {
+pub fn slot_name(number: Option<u32>) -> String {
     number.map_or("A key slot".into(), |number| format!("Key slot {number}"))
 }
 
@@ -241,7 +285,80 @@ fn short_iv(reach: Bytes, size: Option<Bytes>) -> String {
     format!("The 32-bit plain IV repeats after {reach}; {effect}.")
 }
 
-fn weak_kdf(slot: Option<u32>, weakness: WeakKdf, tokens: &[String]) -> String {
+fn trim_blocked(layers: &[StackLayer], issuer: Option<Issuer>) -> String {
+    let name = |layer: &StackLayer| {
+        format!(
+            "the {} {}",
+            match layer.kind {
+                LayerKind::Crypt => "dm-crypt mapping",
+                LayerKind::Integrity => "dm-integrity mapping",
+                LayerKind::Lvm => "logical volume",
+                LayerKind::Raid => "RAID array",
+                LayerKind::Other => "device",
+            },
+            layer.name
+        )
+        .trim_end()
+        .to_string()
+    };
+    let issuer = match issuer {
+        Some(Issuer::Timer) => {
+            " fstrim.timer sends them every week, and says nothing when they are blocked."
+        }
+        Some(Issuer::Cron) => " A cron job sends them.",
+        Some(Issuer::MountOption) => " The filesystem is mounted to send them.",
+        Some(Issuer::Nothing { .. }) => {
+            " Nothing sends them either: there is no fstrim timer and no discard mount option."
+        }
+        None => "",
+    };
+    format!(
+        "Discards (TRIM) are blocked by {}, and do not reach the disk. An SSD then cannot tell which blocks are \
+         free, so its writes get slower over time.{issuer}",
+        list(layers.iter().map(name), "and")
+    )
+}
+
+fn slow_unlock(slow: &SlowUnlock) -> String {
+    let (slowest, cost, seconds) = &slow.slowest;
+    let machine = if slow.is_measured {
+        "on this machine"
+    } else {
+        "on a typical laptop"
+    };
+    let wait = |wait: &Wait| {
+        let slots = if wait.tried_first.len() > 1 {
+            "slots"
+        } else {
+            "slot"
+        };
+        let after = (!wait.tried_first.is_empty()).then(|| {
+            format!(
+                ", as it is tried after {slots} {}",
+                list(&wait.tried_first, "and")
+            )
+        });
+        format!(
+            " With the passphrase of slot {}, unlocking takes {}{}.",
+            wait.slot,
+            about_seconds(wait.seconds),
+            after.unwrap_or_default()
+        )
+    };
+    let grub = match slow.waits.iter().any(|wait| wait.in_grub > 0.0) {
+        true => {
+            " These times include GRUB, which unlocks the volume first and is several times slower; its part is a rough estimate."
+        }
+        false => "",
+    };
+    format!(
+        "Key slot {slowest} is slow to open: it uses {cost}, which takes {} {machine}.{}{grub}",
+        about_seconds(*seconds),
+        slow.waits.iter().take(4).map(wait).collect::<String>()
+    )
+}
+
+fn weak_kdf(holder: &str, weakness: WeakKdf, tokens: &[String]) -> String {
     let quickly = "so passphrases can be guessed by brute force at great speed";
     let function = match weakness {
         WeakKdf::FewIterations(few) => format!("PBKDF2 with only {few} iterations, {quickly}"),
@@ -264,7 +381,7 @@ fn weak_kdf(slot: Option<u32>, weakness: WeakKdf, tokens: &[String]) -> String {
             tokens.join(", ")
         ),
     };
-    format!("{} uses {function}.{no_excuse}", slot_name(slot))
+    format!("{holder} uses {function}.{no_excuse}")
 }
 
 fn not_judged(gaps: &[Gap]) -> String {

@@ -3,34 +3,94 @@
 use crate::analysis::audit::{Audit, DriverChoice, Evidence};
 use crate::cipher::drivers::Acceleration;
 use crate::text::{count, list};
-use crate::volume::Volume;
+use crate::volume::suits::{self, LARGE_SECTOR};
+use crate::volume::{Format, Issuer, SectorRisk, Volume};
 use std::collections::BTreeSet;
-use std::path::Path;
 
 /// How many names a sentence lists.
 const MOST_NAMED: usize = 8;
 
-pub fn all(evidence: &Evidence, audit: &Audit, folder: Option<&Path>) -> Vec<String> {
+pub fn all(evidence: &Evidence, audit: &Audit) -> Vec<String> {
+    let volumes = &evidence.survey.volumes;
     let mut notes = Vec::new();
-    if evidence.volumes.is_empty() && evidence.drivers.is_empty() {
-        notes.push(match folder {
-            Some(folder) => format!(
-                "No dm-crypt volume was found under {}. Encryption by the filesystem, the drive \
-                 or a server was not looked for.",
-                folder.display()
-            ),
-            None => "There is no active encrypted volume.".into(),
-        });
+    if volumes.is_empty() && evidence.drivers.is_empty() && evidence.survey.plain_path.is_none() {
+        notes.push("There is no active encrypted volume.".into());
     }
-
     notes.extend(audit.choices.iter().map(choice));
     notes.extend(acceleration(evidence, audit));
-    notes.extend(evidence.volumes.iter().filter_map(performance_flags));
+    for volume in volumes {
+        let own = [performance_flags, grub, idle_discards, larger_sectors]
+            .map(|note| note(volume, name(volume)));
+        notes.extend(own.into_iter().flatten());
+    }
+
+    let withheld = audit
+        .requests
+        .iter()
+        .filter(|(_, request)| request.outcome.is_err());
+    notes.extend(
+        withheld
+            .map(|(volume, request)| format!("{volume}: {}", super::remedies::proposal(request))),
+    );
     notes
+}
+
+fn name(volume: &Volume) -> &str {
+    if volume.name.is_empty() {
+        "The volume"
+    } else {
+        &volume.name
+    }
+}
+
+fn grub(volume: &Volume, name: &str) -> Option<String> {
+    let pbkdf2 = volume
+        .header
+        .keyslots
+        .iter()
+        .filter(|slot| !slot.is_argon2());
+    let words = pbkdf2
+        .filter_map(|slot| slot.cost())
+        .map(|cost| cost.words_needed())
+        .max()?;
+    match (&volume.system, volume.grub()) {
+        (_, Some(_)) => Some(format!(
+            "{name} is unlocked by GRUB, so it has to keep PBKDF2. Make up for that with a passphrase of at least {words} random words."
+        )),
+        (None, _) if volume.format == Some(Format::Luks1) => {
+            Some("If GRUB unlocks this volume, it takes about ten times as long for each key slot as Linux does.".into())
+        }
+        _ => None,
+    }
+}
+
+fn idle_discards(volume: &Volume, name: &str) -> Option<String> {
+    let discards = &volume.discards;
+    let is_mounted = volume
+        .mapping
+        .as_ref()
+        .is_some_and(|mapping| mapping.above.mounts.iter().any(|(_, kind)| kind != "swap"));
+    let is_idle = matches!(discards.issuer, Some(Issuer::Nothing { .. }));
+    (discards.disk_accepts && discards.dropped_by.is_empty() && is_idle && is_mounted).then(|| {
+        format!("{name} lets TRIM through, but nothing was found that sends it. `systemctl enable --now fstrim.timer` does so weekly.")
+    })
+}
+
+fn larger_sectors(volume: &Volume, name: &str) -> Option<String> {
+    let is_choice =
+        SectorRisk::of(LARGE_SECTOR, volume.backing.physical_sector) == SectorRisk::Torn;
+    (is_choice && suits::large_sectors(volume).is_ok()).then(|| {
+        format!(
+            "{name} could use 4096-byte sectors, which are often faster, but {} `sudo cryptmark --volume` measures the \
+             gain, and adding `--sector-size 4096` to this audit gives the steps.",
+            SectorRisk::TORN
+        )
+    })
 }
 
 fn answer(driver: &str) -> &'static str {
     match Acceleration::of(driver) {
+        Acceleration::Instructions if driver == "aesni" => "AES is accelerated, by AES-NI",
         Acceleration::Instructions => "AES is accelerated, by the CPU's AES instructions",
         Acceleration::Engine => {
             "AES is accelerated, by a crypto engine, which can be slow on small sectors"
@@ -74,6 +134,7 @@ fn choice(choice: &DriverChoice) -> String {
 
 fn acceleration(evidence: &Evidence, audit: &Audit) -> Vec<String> {
     let drivers: BTreeSet<&str> = evidence
+        .survey
         .volumes
         .iter()
         .filter_map(Volume::aes_driver)
@@ -91,7 +152,7 @@ fn acceleration(evidence: &Evidence, audit: &Audit) -> Vec<String> {
         }
         _ if is_answered => None,
         Some(true) => Some("This CPU has AES instructions, so AES can be accelerated here.".into()),
-        None => evidence.volumes.iter().any(uses_aes).then(|| {
+        None => evidence.survey.volumes.iter().any(uses_aes).then(|| {
             "This does not show whether AES is accelerated; that machine's /proc/crypto does."
                 .into()
         }),
@@ -99,7 +160,7 @@ fn acceleration(evidence: &Evidence, audit: &Audit) -> Vec<String> {
     notes
 }
 
-fn performance_flags(volume: &Volume) -> Option<String> {
+fn performance_flags(volume: &Volume, name: &str) -> Option<String> {
     let at_boot = volume.crypttab.as_ref().map(|entry| &entry.flags);
     let sources = volume
         .flags
@@ -108,15 +169,10 @@ fn performance_flags(volume: &Volume) -> Option<String> {
         .chain(&volume.header.flags);
     let flags: BTreeSet<_> = sources.flat_map(|flags| &flags.performance.0).collect();
 
-    let name = if volume.name.is_empty() {
-        "The volume"
-    } else {
-        &volume.name
-    };
     (!flags.is_empty()).then(|| {
         format!(
             "{name} sets {}. Such flags speed some disks up and slow others down, so they should \
-             be measured: `cryptmark tune` does that.",
+             be measured: `sudo cryptmark tune --volume --live` does that.",
             list(&flags, "and")
         )
     })

@@ -1,103 +1,161 @@
-//! What to do about a finding, with what must be true first, or why no command is given.
+//! What to do about a finding: which fix to apply, or why none is given.
 
 use super::findings::manual_remedy;
-use crate::analysis::audit::{Change, Command, Finding, Remedy};
-use crate::volume::{Format, Reason};
-
-pub const LARGE_SECTORS: &str = "Every filesystem on it was inspected, and can take them. Keep the volume \
-                                 open, and rule out programs that do direct I/O in 512-byte units, as \
-                                 some virtual machines and databases do. ";
-
-pub const REWRITE: &str = "Back up first: this rewrites every sector, and a failure on the way can \
-                       lose them all. It asks for the passphrase of every key slot; do not add \
-                       --key-slot, which drops the other slots.";
+use crate::analysis::audit::{Finding, Proposal, Remedy};
+use crate::fix::{Change, DEVICE};
+use crate::text::list;
+use crate::volume::{Format, Reason, Withheld};
+use std::collections::BTreeSet;
 
 pub fn advise(finding: &Finding) -> String {
     match &finding.remedy {
         Remedy::Manual => manual_remedy(&finding.fault).into(),
-        Remedy::Copy(change, format) => copy(*change, *format),
-        Remedy::Withheld(change, why) => {
-            format!("{} No command is given. {}", goal(*change), reason(*why))
+        Remedy::Change(proposals) => proposals.iter().map(proposal).collect::<Vec<_>>().join(" "),
+        Remedy::Dump { .. } | Remedy::ListDrivers => {
+            "Audit the whole output of this command, which only reads.".into()
         }
-        Remedy::Run(Command::Change {
-            change,
-            detached,
-            device,
-        }) => {
-            let place = match device {
-                Some(device) if device.starts_with("/dev/") => {
-                    format!(" Here /dev/YOUR_DEVICE is {device}.")
-                }
-                Some(file) => format!(
-                    " For /dev/YOUR_DEVICE, attach {file} to a loop device, once nothing else \
-                     has it open."
-                ),
-                None if *detached && *change == Change::Resume => {
-                    " YOUR_HEADER is the detached header. Be sure of both: with another device, \
-                     or an older copy of the header, this destroys the data."
-                        .into()
-                }
-                None if *detached => " YOUR_HEADER is the detached header.".into(),
-                None => String::new(),
-            };
-            format!("{} {}{place}", goal(*change), conditions(*change))
-        }
-        Remedy::Run(_) => "Audit the whole output of this command, which only reads.".into(),
     }
 }
 
-fn goal(change: Change) -> &'static str {
+/// "fix 2", or "fixes 1 and 2".
+pub fn fix_numbers(finding: &Finding) -> Option<String> {
+    let numbers: BTreeSet<usize> = finding.fixes().map(|place| place + 1).collect();
+    let noun = if numbers.len() == 1 { "fix" } else { "fixes" };
+    (!numbers.is_empty()).then(|| format!("{noun} {}", list(numbers, "and")))
+}
+
+pub fn reading_command(finding: &Finding) -> Option<String> {
+    let (action, detached) = match finding.remedy {
+        Remedy::ListDrivers => return Some("cat /proc/crypto".into()),
+        Remedy::Dump {
+            format: Some(Format::BitLocker),
+            ..
+        } => ("bitlkDump", false),
+        Remedy::Dump {
+            format: Some(Format::Tcrypt),
+            ..
+        } => ("tcryptDump", false),
+        Remedy::Dump { detached, .. } => ("luksDump", detached),
+        _ => return None,
+    };
+    Some(format!(
+        "cryptsetup {action} {}",
+        if detached { "YOUR_HEADER" } else { DEVICE }
+    ))
+}
+
+pub fn proposal(
+    Proposal {
+        change,
+        format,
+        outcome,
+    }: &Proposal,
+) -> String {
+    match outcome {
+        Ok(place) => format!("{}: see fix {}.", goal(change), place + 1),
+        Err(why) if why.reason == Reason::NotLuks => copy(change, *format),
+        Err(why) => format!("{}, but no steps are given. {}", goal(change), reason(why)),
+    }
+}
+
+fn goal(change: &Change) -> String {
     match change {
-        Change::Cipher => {
-            "The volume needs aes-xts-plain64, or Adiantum on a CPU without AES instructions."
-        }
-        Change::Key => "If the text was shared, the volume needs a new key.",
-        Change::SectorSize => "4096-byte sectors would be faster.",
-        Change::HeaderVersion => "The header should be LUKS2.",
-        Change::Kdf { .. } => "The slot should use Argon2id.",
-        Change::Resume => "It has to be resumed and run to its end.",
+        Change::Cipher(keyed) => format!("The volume should be re-encrypted with {}", keyed.spec),
+        Change::Key => "If the text was shared, the volume needs a new key".into(),
+        Change::SectorSize => "4096-byte sectors should be faster".into(),
+        Change::HeaderVersion => "The header should be LUKS2".into(),
+        Change::StrongerKdf { .. } => "The slot should have a stronger key derivation".into(),
+        Change::FasterKdf { slot } => format!("Slot {slot} could have a lower cost"),
+        Change::Priority { slot } => format!("Slot {slot} could be tried first"),
+        Change::Resume => "It has to be resumed and run to its end".into(),
+        Change::Discards => "They can be let through".into(),
+        Change::Flags(flags) => format!("The flags are to be {flags}"),
     }
 }
 
-fn conditions(change: Change) -> String {
-    match change {
-        Change::Cipher => {
-            format!("If it is unlocked at boot, the initramfs must have xts and aes. {REWRITE}")
-        }
-        Change::Key => REWRITE.into(),
-        Change::SectorSize => format!("{LARGE_SECTORS}{REWRITE}"),
-        Change::HeaderVersion => {
-            "Back up the header and close the volume first. Leave it as it is if a boot loader \
-             unlocks it: many cannot open LUKS2."
-                .into()
-        }
-        Change::Kdf { .. } => {
-            "Back up the header first. Leave it as it is if a boot loader without Argon2, or a \
-             machine with less memory, unlocks it."
-                .into()
-        }
-        Change::Resume => {
-            "Back up the data first, and check that no cryptsetup is still at work on it.".into()
-        }
-    }
-}
-
-fn copy(change: Change, format: Option<Format>) -> String {
+fn copy(change: &Change, format: Option<Format>) -> String {
     let target = match (format, change) {
-        (Some(Format::Geli), Change::Cipher) => "GELI provider with AES-XTS",
+        (_, Change::Flags(_)) => {
+            return "Steps for changing flags are given only for LUKS volumes.".into();
+        }
+        (Some(Format::Geli), Change::Cipher(_)) => "GELI provider with AES-XTS",
         (Some(Format::Geli), Change::SectorSize) => "GELI provider with 4096-byte sectors",
         (Some(Format::Geli), _) => "GELI provider",
-        (_, Change::Cipher) => "volume with AES-XTS (aes-xts-plain64)",
+        (_, Change::Cipher(_)) => "volume with AES-XTS (aes-xts-plain64)",
         (_, Change::SectorSize) => "volume with 4096-byte sectors",
-        (_, Change::Kdf { .. }) => "VeraCrypt or LUKS2 volume",
+        (_, Change::StrongerKdf { .. }) => "VeraCrypt or LUKS2 volume",
         _ => "volume with a new key",
     };
     format!("Back up, and copy the data to a new {target}: this one cannot be changed in place.")
 }
 
-/// Why a command does not suit a volume, as whole sentences.
-pub fn reason(reason: Reason) -> &'static str {
-    match reason {
+/// Why a change is not offered, as whole sentences.
+pub fn reason(why: &Withheld) -> String {
+    let subject = |otherwise: &str| why.subject.clone().unwrap_or(otherwise.into());
+    let text: &str = match why.reason {
+        Reason::UnknownToken => &format!(
+            "cryptmark does not know the token {}, and the change could break it.",
+            subject("in its header")
+        ),
+        Reason::TokenSlots => &format!(
+            "A re-encryption needs the passphrase of every slot, and nobody knows the one that the token {} supplies. \
+             Check that a passphrase works, remove that enrolment, audit again, and enrol again at the end.",
+            subject("of one slot")
+        ),
+        Reason::Homed => {
+            "The volume has a systemd-homed token, which a change from outside could break. Use homectl."
+        }
+        Reason::NoKnownSecret => "cryptsetup would ask for a passphrase that only a token knows.",
+        Reason::BootNotSeen => match &why.subject {
+            Some(file) => {
+                &format!("{file} could not be read, so it is not known how the volume is unlocked.")
+            }
+            None => {
+                "A new key renumbers the key slots, and it is not known whether the boot depends on them. Run \
+                     `sudo cryptmark audit` on that machine, or add the volume's line from /etc/crypttab to the text."
+            }
+        },
+        Reason::UnknownBoot => {
+            "It is unlocked early in the boot, but neither crypttab nor the kernel command line says how."
+        }
+        Reason::UnknownOption => &format!(
+            "cryptmark does not know {}, and the change could break it.",
+            subject("one of its boot options")
+        ),
+        Reason::PinnedSlot => &format!(
+            "A re-encryption renumbers the key slots, and {} would then lock you out. Remove that option, check \
+             that the machine still boots, and audit again.",
+            subject("a boot option that names a slot")
+        ),
+        Reason::PinnedKey => &format!(
+            "A re-encryption replaces the volume key, and {} depends on it.",
+            subject("a boot option")
+        ),
+        Reason::DerivedKey => &format!(
+            "The key of {} is derived from this volume's, and it would no longer open.",
+            subject("another volume")
+        ),
+        Reason::KeyFile => &format!(
+            "A re-encryption needs the secret of every slot, and cryptsetup cannot take the key file {} for one of \
+             them. Remove the key file's slot, audit again, and add it back at the end.",
+            subject("that unlocks the volume")
+        ),
+        Reason::OtherSystem => &format!(
+            "Another installation is mounted from it at {}, whose boot may depend on these settings. Run the audit on that system.",
+            subject("a folder")
+        ),
+        Reason::UnknownInitramfs => {
+            "The initramfs would have to be rebuilt, and it is not clear which tool builds it here."
+        }
+        Reason::UneditableEntry => &format!(
+            "Its options in {} would have to change, and cannot be edited safely by a command.",
+            subject("the boot settings")
+        ),
+        Reason::InUse => {
+            "That needs the volume to be closed. Unmount it and audit again; for the root filesystem, do that from a rescue system."
+        }
+        Reason::OldCryptsetup => &format!("That needs cryptsetup {} or later.", subject("2.5")),
+        Reason::AtLowestCost => "Its cost is already close to the lowest that is safe.",
         Reason::NotLuks => "Only LUKS2 can be changed in place, and this volume is not LUKS.",
         Reason::Luks1 => "That needs LUKS2: convert the header first, then audit again.",
         Reason::HeaderNotSeen => {
@@ -133,17 +191,12 @@ pub fn reason(reason: Reason) -> &'static str {
         }
         Reason::ClearKey => "A key slot gives the key away: copy the data to a new volume.",
         Reason::NoKeyslot => "No key slot opens the volume.",
-        Reason::TokenSlots => {
-            "A token opens a slot whose passphrase nobody knows, and a re-encryption needs them \
-             all. Check that a passphrase works, remove that enrolment, audit again, and enrol \
-             again at the end."
-        }
         Reason::NoRoomInHeader => "The header has no room for that: copy the data to a new volume.",
         Reason::UnsupportedCipher => {
             "cryptsetup may not manage that with this cipher: copy the data to a new volume."
         }
         Reason::HoldsBoot => {
-            "/boot is on this volume, and its boot loader may then be unable to unlock it."
+            "GRUB unlocks this volume, since /boot is on it, and might be unable to do so afterwards."
         }
         Reason::ReadOnly => "The volume is open read-only.",
         Reason::NotOpen => {
@@ -174,5 +227,6 @@ pub fn reason(reason: Reason) -> &'static str {
             "It holds something that cryptmark does not recognise, which may depend on 512-byte \
              sectors."
         }
-    }
+    };
+    text.into()
 }

@@ -1,9 +1,12 @@
 //! What an audit saw of each volume.
 
+use crate::kdf::Rates;
 use crate::report::document::{Block, Cell, Kind, Table, Tone};
 use crate::report::sheet::{Sheet, cells};
 use crate::text::list;
-use crate::volume::{Content, Keyslot, Place, Protection, Volume, VolumeFlags};
+use crate::units::about_seconds;
+use crate::volume::{Content, Keyslot, Place, Priority, Protection, Volume, VolumeFlags, unlock};
+use indexmap::IndexSet;
 
 const COLUMNS: &[&str] = &[
     "volume",
@@ -24,7 +27,7 @@ const COLUMNS: &[&str] = &[
 ];
 
 /// A table of all the volumes, and then the details of each.
-pub fn blocks(volumes: &[Volume]) -> Vec<Block> {
+pub fn blocks(volumes: &[Volume], rates: &Rates) -> Vec<Block> {
     let columns = [
         ("volume", Kind::Prose),
         ("format", Kind::Word),
@@ -47,7 +50,7 @@ pub fn blocks(volumes: &[Volume]) -> Vec<Block> {
     let summary = Table::new(&columns, volumes.iter().map(row).collect());
     let mut blocks = Vec::from_iter(summary.has_header().then_some(Block::Table(summary)));
     for volume in volumes {
-        let rows: Vec<Vec<Cell>> = details(volume)
+        let rows: Vec<Vec<Cell>> = details(volume, rates)
             .into_iter()
             .map(|(name, value)| vec![Cell::new(name).tone(Tone::Quiet), Cell::new(value)])
             .collect();
@@ -71,9 +74,9 @@ pub fn blocks(volumes: &[Volume]) -> Vec<Block> {
     blocks
 }
 
-pub fn sheet(volumes: &[Volume]) -> Sheet {
+pub fn sheet(volumes: &[Volume], rates: &Rates) -> Sheet {
     let row = |volume: &Volume| {
-        let slots = &volume.header.keyslots;
+        let slots = by_number(volume);
         let kdfs = joined(slots.iter().map(|slot| kdf(&slot.protection)));
         let keyslot = |slot: &Keyslot| {
             let tokens: Vec<&str> = volume
@@ -81,9 +84,23 @@ pub fn sheet(volumes: &[Volume]) -> Sheet {
                 .tokens_of(slot)
                 .map(|one| one.kind.as_str())
                 .collect();
+            let (memory, passes, threads, iterations) = match slot.protection {
+                Protection::Argon2 {
+                    memory,
+                    passes,
+                    threads,
+                    ..
+                } => (memory, passes, threads, None),
+                Protection::Pbkdf2 { iterations, .. } => (None, None, None, iterations),
+                _ => Default::default(),
+            };
+            let seconds = unlock::slot_seconds(volume, slot, rates)
+                .filter(|_| rates.is_measured && volume.is_luks());
             serde_json::json!({
                 "slot": slot.number, "kdf": kdf(&slot.protection), "key_bits": slot.key_bits,
-                "unbound": slot.unbound, "tokens": tokens,
+                "unbound": slot.unbound, "tokens": tokens, "priority": slot.priority,
+                "passes": passes, "memory": memory, "threads": threads, "iterations": iterations,
+                "unlock_seconds": seconds.map(|seconds| ((seconds + rates.overhead) * 1000.0).round() / 1000.0),
             })
         };
         let mounts = volume.mapping.as_ref().map(|mapping| {
@@ -108,13 +125,13 @@ pub fn sheet(volumes: &[Volume]) -> Sheet {
             mounts,
             volume.flags.as_ref().map(flag_words),
             volume.header.flags.as_ref().map(flag_words),
-            slots.iter().map(keyslot).collect::<Vec<_>>(),
+            slots.into_iter().map(keyslot).collect::<Vec<_>>(),
         ]
     };
     Sheet::new(COLUMNS, volumes.iter().map(row))
 }
 
-fn details(volume: &Volume) -> Vec<(String, String)> {
+fn details(volume: &Volume, rates: &Rates) -> Vec<(String, String)> {
     let above = volume.mapping.as_ref().map(|mapping| &mapping.above);
     let mounted = above.map(|above| {
         let mounts = above
@@ -141,6 +158,7 @@ fn details(volume: &Volume) -> Vec<(String, String)> {
             above.and_then(|above| joined(above.devices.iter().cloned())),
         ),
         ("mounted", mounted),
+        ("unlocked by", unlocked_by(volume)),
         (
             "flags",
             volume
@@ -158,11 +176,11 @@ fn details(volume: &Volume) -> Vec<(String, String)> {
         .into_iter()
         .filter_map(|(name, value)| Some((name.to_string(), value?)));
 
-    let slots = volume.header.keyslots.iter().map(|slot| {
+    let slots = by_number(volume).into_iter().map(|slot| {
         let name = slot
             .number
             .map_or("slot".into(), |number| format!("slot {number}"));
-        (name, keyslot(volume, slot))
+        (name, keyslot(volume, slot, rates))
     });
     let idle = volume
         .header
@@ -259,8 +277,9 @@ fn flag_words(flags: &VolumeFlags) -> Vec<String> {
 fn kdf(protection: &Protection) -> String {
     let (name, memory) = match protection {
         Protection::Pbkdf2 { .. } | Protection::TrueCrypt => ("pbkdf2", &None),
-        Protection::Argon2i { memory } => ("argon2i", memory),
-        Protection::Argon2id { memory } => ("argon2id", memory),
+        Protection::Argon2 {
+            variant, memory, ..
+        } => (variant.word(), memory),
         Protection::BitLocker(protector) => (protector.word(), &None),
         Protection::Unknown => ("unknown", &None),
     };
@@ -269,14 +288,50 @@ fn kdf(protection: &Protection) -> String {
     })
 }
 
-fn keyslot(volume: &Volume, slot: &Keyslot) -> String {
+fn by_number(volume: &Volume) -> Vec<&Keyslot> {
+    let mut slots: Vec<&Keyslot> = volume.header.keyslots.iter().collect();
+    slots.sort_by_key(|slot| slot.number);
+    slots
+}
+
+fn unlocked_by(volume: &Volume) -> Option<String> {
+    let entries = volume
+        .boot_entries()
+        .filter(|entry| !entry.device.is_empty());
+    let sources: IndexSet<String> = entries.map(|entry| entry.source.to_string()).collect();
+    let grub = volume.grub().map(|_| "GRUB".into());
+    let has_key_file =
+        volume.boot_entries().any(|entry| entry.has_key_file()) && !volume.one_time_key;
+    joined(
+        grub.into_iter()
+            .chain(sources)
+            .chain(has_key_file.then(|| "with a key file".into())),
+    )
+}
+
+fn keyslot(volume: &Volume, slot: &Keyslot, rates: &Rates) -> String {
     let mut parts = vec![kdf(&slot.protection)];
-    if let Protection::Pbkdf2 {
-        iterations: Some(count),
-    } = slot.protection
-    {
-        parts.push(format!("{count} iterations"));
+    match slot.protection {
+        Protection::Pbkdf2 {
+            iterations: Some(count),
+            ..
+        } => parts.push(format!("{count} iterations")),
+        Protection::Argon2 {
+            passes: Some(count),
+            ..
+        } => parts.push(format!("{count} passes")),
+        _ => {}
     }
+    let seconds = unlock::slot_seconds(volume, slot, rates)
+        .filter(|seconds| *seconds >= 0.1 && volume.is_luks());
+    let machine = if rates.is_measured {
+        "to try"
+    } else {
+        "on a typical laptop"
+    };
+    parts.extend(seconds.map(|seconds| format!("{} {machine}", about_seconds(seconds))));
+    parts
+        .extend((slot.priority != Priority::Normal).then(|| format!("priority {}", slot.priority)));
     parts.extend(slot.unbound.then(|| "unbound".into()));
 
     let tokens = volume.header.tokens_of(slot);

@@ -4,15 +4,11 @@ use super::line::{Line, multiple, times};
 use crate::analysis::advice::{Gain, Hindrance, InPlace, Way};
 use crate::case::{Parameters, Setup};
 use crate::cipher::Security;
-use crate::macros::regex;
+use crate::host::tool::command;
 use crate::report::{audit, labels};
 use crate::text::list;
 use crate::units::Speed;
 use crate::volume::Checked;
-
-/// Never a real name: a result gets posted, and its commands get run on other machines.
-const DEVICE: &str = "/dev/YOUR_DEVICE";
-const MAPPING: &str = "YOUR_MAPPING";
 
 fn sectors(setup: &Setup) -> String {
     format!("{}-byte sectors", setup.sector_size().unwrap_or(512))
@@ -75,14 +71,13 @@ pub fn option(option: &InPlace) -> Line {
             for_safety,
             hindrance,
             volume,
-            modules,
+            ..
         } => {
             let offer = offer(*way, gain, *for_safety);
             let evidence = format!("Reads of the same blocks ran at {}.", times(gain.ratio));
 
-            let (rest, commands) = match (hindrance, volume.as_deref(), way) {
-                (None, Some(volume), Way::Refresh) => refresh(gain, volume),
-                (None, Some(volume), Way::Reencrypt) => reencrypt(gain, volume, modules.as_deref()),
+            let (rest, commands) = match (hindrance, volume.as_deref()) {
+                (None, Some(volume)) => ("For the steps:".into(), vec![steps(*way, gain, volume)]),
                 _ => (withheld(*hindrance), Vec::new()),
             };
             Line {
@@ -111,7 +106,7 @@ fn offer(way: Way, Gain { new, old, ratio }: &Gain, for_safety: bool) -> String 
 
 fn withheld(hindrance: Option<Hindrance>) -> String {
     let why = match hindrance {
-        Some(Hindrance::Volume(reason)) => audit::reason(reason).into(),
+        Some(Hindrance::Volume(reason)) => audit::reason(&reason.into()),
         Some(Hindrance::OldCryptsetup(version)) => format!("It needs cryptsetup {version}."),
         Some(Hindrance::OtherSectorSize) => "Only a change to 4096-byte sectors is checked.".into(),
         None => String::new(),
@@ -119,55 +114,29 @@ fn withheld(hindrance: Option<Hindrance>) -> String {
     format!("No command is given. {why}")
 }
 
-fn refresh(Gain { new, old, .. }: &Gain, volume: &Checked) -> (String, Vec<String>) {
-    let flags = |setup: &Setup| setup.flags().cloned().unwrap_or_default().0;
-    let discards = volume.allow_discards.then(|| " --allow-discards".into());
-    let performance = flags(new).into_iter().map(|flag| format!(" --perf-{flag}"));
-    let options: String = discards.into_iter().chain(performance).collect();
-
-    let crypttab = match flags(old).is_subset(&flags(new)) {
-        true => "",
-        false => " Take the flags that it drops out of /etc/crypttab too.",
-    };
-    let text = format!(
-        "Little risk: this changes no data, keeps the other flags in force, and can be undone the \
-         same way.{crypttab} {MAPPING} is the name that lsblk shows on {}:",
-        volume.device
-    );
-    let command = format!("cryptsetup refresh --persistent{options} {MAPPING}");
-    (text, vec![command])
-}
-
-fn reencrypt(gain: &Gain, volume: &Checked, modules: Option<&[String]>) -> (String, Vec<String>) {
-    let (new, old) = (&gain.new, &gain.old);
-    let (mut options, mut conditions) = (String::new(), String::new());
-
-    if new.ciphers() != old.ciphers() {
-        for keyed in new.ciphers() {
-            options += &format!(" --cipher {} --key-size {}", keyed.spec, keyed.bits);
+/// A result says nothing of how the volume is unlocked now, so the steps come from an audit.
+fn steps(way: Way, Gain { new, old, .. }: &Gain, volume: &Checked) -> String {
+    let mut words = command![
+        "sudo",
+        "cryptmark",
+        "audit",
+        format!("/dev/{}", volume.device)
+    ];
+    match way {
+        Way::Refresh => words.extend(command![
+            "--flags",
+            new.flags().cloned().unwrap_or_default()
+        ]),
+        Way::Reencrypt => {
+            let changed = new
+                .ciphers()
+                .into_iter()
+                .filter(|_| new.ciphers() != old.ciphers());
+            words.extend(changed.flat_map(|keyed| command!["--cipher", keyed]));
+            if new.sector_size() != old.sector_size() {
+                words.extend(command!["--sector-size", 4096]);
+            }
         }
-
-        // A result file is anyone's text, and these names may be pasted into a shell.
-        let is_name = |name: &&String| regex!("^[A-Za-z0-9_-]+$").is_match(name);
-        let names = match list(modules.unwrap_or_default().iter().filter(is_name), "and") {
-            none if none.is_empty() => "that cipher".into(),
-            names => names,
-        };
-        conditions +=
-            &format!("If it is unlocked at boot, first see that the initramfs has {names}. ");
     }
-    if new.sector_size() != old.sector_size() {
-        options += " --sector-size 4096";
-        conditions += audit::LARGE_SECTORS;
-    }
-
-    let text = format!(
-        "{conditions}{} When it was checked, {DEVICE} was {}:",
-        audit::REWRITE,
-        volume.device
-    );
-    (
-        text,
-        vec![format!("cryptsetup reencrypt{options} {DEVICE}")],
-    )
+    crate::text::command_line(&words)
 }

@@ -137,7 +137,7 @@ fn the_faster_order_of_raid_is_advised_with_its_commands() {
             "raid5+crypt has 2.00× for sequential reads",
             "On crypt+raid5, it keeps 25%",
             "does not detect tampering",
-            "--raid-devices 3 /dev/mapper/secure_1 /dev/mapper/secure_2 /dev/mapper/secure_3",
+            "--raid-devices 3 --metadata 1.2 --bitmap internal /dev/mapper/secure_1 /dev/mapper/secure_2 /dev/mapper/secure_3",
         ],
     );
     assert_says(

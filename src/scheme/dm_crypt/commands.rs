@@ -152,8 +152,10 @@ fn crypttab(flags: &[Flag]) -> Instruction {
 
     Instruction::new(
         "crypttab",
-        "The line for /etc/crypttab:",
-        vec![format!("{NAME} {DEVICE} none luks{options}")],
+        &format!(
+            "The line for /etc/crypttab, where YOUR_UUID is what `cryptsetup luksUUID {DEVICE}` prints:"
+        ),
+        vec![format!("{NAME} UUID=YOUR_UUID none luks{options}")],
     )
 }
 

@@ -186,7 +186,7 @@ fn load() -> Result<()> {
 /// Returns whether GELI runs it in software, accelerated or in hardware.
 fn prove(setup: &Setup, mapped: &Mapped, keyed: &Keyed) -> Result<String> {
     let listing = tool::run(&command!["geli", "list", mapped.upper.name])?;
-    let live = crate::volume::geli::parse(&listing)
+    let live = crate::volume::read::geli::parse(&listing)
         .pop()
         .ok_or_else(|| Error::failed("`geli list` does not show the provider"))?;
     if (live.spec(), live.key_bits(), live.sector_size())

@@ -6,7 +6,7 @@ use super::built::Built;
 use super::context::Context;
 use super::interface::Scheme;
 use super::key::Key;
-use super::recipe::{FOLDER, Recipe};
+use super::recipe::Recipe;
 use super::volumes::Encrypted;
 use crate::case::{Engine, Fidelity, Layer, Layout, Obstacle, Profile, Setup};
 use crate::cipher::{Keyed, Pick, Spec};
@@ -189,19 +189,13 @@ impl Scheme for ZfsNative {
     }
 
     fn protection(&self) -> &'static str {
-        "ZFS's own encryption leaves dataset names, sizes and properties readable, and detects tampering."
+        "ZFS's own encryption leaves dataset names and properties, and the sizes of files, readable. It detects tampering."
     }
 
-    fn layer_commands(
-        &self,
-        recipe: &Recipe,
-        pool: &str,
-        _name: &str,
-    ) -> Option<(Vec<String>, String)> {
-        let encryption = property(&recipe.keyed);
-        let create = format!(
-            "zfs create -o encryption={encryption} -o keyformat=passphrase {pool}/{SECRET}"
-        );
-        Some((vec![create], format!("{FOLDER}/{SECRET}")))
+    fn pool_options(&self, recipe: &Recipe) -> Option<String> {
+        Some(format!(
+            " -O encryption={} -O keyformat=passphrase",
+            property(&recipe.keyed)
+        ))
     }
 }

@@ -1,12 +1,13 @@
 //! What is built on an open volume, and what is mounted from it.
 
-use super::devices::{device_path, is_suspended};
+use super::devices::{device_path, dm_uuid, is_suspended};
 use super::lvm;
 use super::superblock::{self, Signature};
 use crate::host::block::Dev;
+use crate::host::mounts;
 use crate::host::mounts::{devices_of_folder, devices_of_mount};
-use crate::host::{mounts, read};
-use crate::volume::model::{Above, Stored};
+use crate::stack::dm;
+use crate::volume::{Above, Stored};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -30,25 +31,46 @@ pub fn survey(dev: Dev, with_contents: bool) -> Above {
         }
     }
 
-    let swaps = read("/proc/swaps").unwrap_or_default();
-    let swaps = swaps
-        .lines()
-        .filter_map(|line| Dev::of_node(Path::new(line.split(' ').next()?)));
-    if is_on_it(swaps.collect()) {
+    if is_on_it(
+        mounts::swaps()
+            .iter()
+            .filter_map(|path| Dev::of_node(path))
+            .collect(),
+    ) {
         mounted.push(("[SWAP]".into(), "swap".into()));
     }
 
     Above {
         devices: stack[1..].iter().copied().map(device_path).collect(),
         mounts: mounted,
-        holds_boot: ["/boot", "/boot/grub", "/boot/grub2"]
+        linear_volumes: stack[1..]
             .iter()
-            .any(|folder| is_on_it(devices_of_folder(Path::new(folder)))),
+            .filter_map(|dev| linear_volume(*dev))
+            .collect(),
         contents: with_contents.then(|| contents(dev)),
     }
 }
 
-fn with_all_above(dev: Dev) -> Vec<Dev> {
+pub fn holds_folder(stack: &[Dev], folder: &str) -> bool {
+    devices_of_folder(Path::new(folder))
+        .iter()
+        .any(|dev| stack.contains(dev))
+}
+
+/// The name of its mapping, if it is a logical volume that only maps ranges of other devices.
+fn linear_volume(dev: Dev) -> Option<String> {
+    let name = dev
+        .attribute("dm/name")
+        .filter(|_| dm_uuid(dev).starts_with("LVM-"))?;
+    let table = dm::table(&name).ok()?;
+    table
+        .iter()
+        .all(|line| line.kind == "linear")
+        .then_some(name)
+}
+
+/// A device, and everything that is built on it, lowest first.
+pub fn with_all_above(dev: Dev) -> Vec<Dev> {
     let mut stack = vec![dev];
     let mut next = 0;
     while let Some(&lower) = stack.get(next) {

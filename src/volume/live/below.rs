@@ -1,6 +1,6 @@
 //! Finds the volumes under a folder or a device, through LVM, md, partitions, loops and pools.
 
-use super::boot::Crypttab;
+use super::boot::Boot;
 use super::devices::may_encrypt;
 use super::mapping;
 use crate::error::Result;
@@ -21,11 +21,11 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn downward(&mut self, dev: Dev, is_covered: bool, crypttab: &mut Crypttab) -> Result<()> {
+    pub fn downward(&mut self, dev: Dev, is_covered: bool, boot: &mut Boot) -> Result<()> {
         if !self.visited.insert((dev, is_covered)) {
             return Ok(());
         }
-        let is_covered = self.take(dev, crypttab)? || is_covered;
+        let is_covered = self.take(dev, boot)? || is_covered;
 
         let mut lower = dev.members();
         // A volume in an image file is not also that of the folder that holds the image.
@@ -42,21 +42,21 @@ impl Search {
         }
         lower
             .into_iter()
-            .try_for_each(|dev| self.downward(dev, is_covered, crypttab))
+            .try_for_each(|dev| self.downward(dev, is_covered, boot))
     }
 
     /// Finds the nearest volumes that are stored on `dev`.
-    pub fn upward(&mut self, dev: Dev, crypttab: &mut Crypttab) -> Result<()> {
+    pub fn upward(&mut self, dev: Dev, boot: &mut Boot) -> Result<()> {
         for upper in [dev.partitions(), dev.holders()].concat() {
-            if self.visited.insert((upper, true)) && !self.take(upper, crypttab)? {
-                self.upward(upper, crypttab)?;
+            if self.visited.insert((upper, true)) && !self.take(upper, boot)? {
+                self.upward(upper, boot)?;
             }
         }
         Ok(())
     }
 
     /// Adds `dev` if it is a volume, and says whether it is.
-    fn take(&mut self, dev: Dev, crypttab: &mut Crypttab) -> Result<bool> {
+    fn take(&mut self, dev: Dev, boot: &mut Boot) -> Result<bool> {
         let is_it = |volume: &Volume| volume.mapping.as_ref().is_some_and(|one| one.dev == dev);
         if self.volumes.iter().any(is_it) {
             return Ok(true);
@@ -69,7 +69,7 @@ impl Search {
         let Some(found) = dm::list()?.into_iter().find(|one| one.dev == dev) else {
             return Ok(false);
         };
-        let volume = mapping::read(&found, crypttab)?;
+        let volume = mapping::read(&found, boot)?;
         let is_volume = volume.is_some();
         self.volumes.extend(volume);
         Ok(is_volume)

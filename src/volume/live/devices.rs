@@ -1,10 +1,10 @@
 //! Facts about block devices, and which of them hold a folder.
 
 use crate::host::block::Dev;
-use crate::host::tool;
+use crate::host::{entries, tool};
 use crate::macros::regex;
 use crate::volume::model::Backing;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The path by which people know a device.
 pub fn device_path(dev: Dev) -> String {
@@ -17,6 +17,7 @@ pub fn device_path(dev: Dev) -> String {
 pub fn backing(dev: Dev) -> Backing {
     Backing {
         path: Some(device_path(dev)),
+        stable_path: stable_path(dev),
         below: dev
             .with_all_below()
             .into_iter()
@@ -31,6 +32,36 @@ pub fn backing(dev: Dev) -> Backing {
             .attribute("alignment_offset")
             .is_some_and(|bytes| bytes != "0"),
         stripe: dev.geometry().map(|geometry| geometry.stripe),
+    }
+}
+
+/// The kernel may number disks differently at the next boot, but udev's links and mappings' names stay.
+fn stable_path(dev: Dev) -> Option<String> {
+    let links =
+        ["by-uuid", "by-partuuid", "by-id"].map(|kind| entries(format!("/dev/disk/{kind}")));
+    let mapping = dev
+        .attribute("dm/name")
+        .map(|name| PathBuf::from(format!("/dev/mapper/{name}")));
+    let mut paths = links.into_iter().flatten().chain(mapping);
+    paths
+        .find(|path| Dev::of_node(path) == Some(dev))?
+        .to_str()
+        .map(String::from)
+}
+
+/// The path of a device as crypttab writes it.
+pub fn resolve(written: &str) -> PathBuf {
+    match written
+        .split_once('=')
+        .filter(|_| !written.starts_with('/'))
+    {
+        Some((tag, value)) => format!(
+            "/dev/disk/by-{}/{}",
+            tag.to_lowercase(),
+            value.trim_matches('"')
+        )
+        .into(),
+        None => written.into(),
     }
 }
 

@@ -1,8 +1,8 @@
 //! Reads one device-mapper mapping as a volume.
 
-use super::above;
-use super::boot::Crypttab;
+use super::boot::{self, Boot};
 use super::devices::{backing, dm_uuid, is_suspended};
+use super::{above, layers};
 use crate::cipher::CryptTable;
 use crate::error::Result;
 use crate::host::block::Dev;
@@ -10,8 +10,9 @@ use crate::host::{crypto, tool};
 use crate::macros::regex;
 use crate::stack::dm;
 use crate::volume::encryption::{Cipher, Encryption};
-use crate::volume::model::*;
-use crate::volume::{header, join, table};
+use crate::volume::join;
+use crate::volume::read::{luks::header, table};
+use crate::volume::*;
 use std::path::Path;
 
 /// Whether cryptsetup made this mapping only to put another on it.
@@ -29,7 +30,7 @@ fn is_helper(dev: Dev) -> bool {
 }
 
 /// `None` if it encrypts nothing, or is only a part of another volume.
-pub fn read(mapping: &dm::Mapping, crypttab: &mut Crypttab) -> Result<Option<Volume>> {
+pub fn read(mapping: &dm::Mapping, boot: &mut Boot) -> Result<Option<Volume>> {
     if dm::is_ours(mapping) || is_helper(mapping.dev) {
         return Ok(None);
     }
@@ -63,19 +64,22 @@ pub fn read(mapping: &dm::Mapping, crypttab: &mut Crypttab) -> Result<Option<Vol
         return Ok(None);
     };
     volume.backing = backing(disk);
-    volume.driver = driver(&volume);
+    volume.driver = volume.driver.take().or_else(|| driver(&volume));
     add_helpers(&mut volume, mapping, &helpers)?;
 
-    let entry = crypttab.claim(&mapping.name);
+    let uuid = regex!("^CRYPT-LUKS[12]-(?:OPAL-)?([0-9a-f]{32})-").captures(&mapping.uuid);
+    let is_it = boot::matcher(uuid.as_ref().map(|found| &found[1]), Some(disk));
+    let entry = boot.claim(&mapping.name, &is_it);
     volume.one_time_key = entry.as_ref().is_some_and(|entry| entry.one_time_key);
     volume.crypttab = entry.and_then(|entry| entry.crypttab);
-    if matches!(volume.format, Some(Format::Luks1 | Format::Luks2)) {
+    if volume.is_luks() {
         add_header(&mut volume, &mapping.uuid, disk);
     }
 
-    let could_grow = volume.format == Some(Format::Luks2)
+    let could_grow = volume.is_luks()
         && volume.sector_size().is_some_and(|size| size < 4096)
         && !volume.has_integrity();
+    let above = above::survey(mapping.dev, could_grow);
     volume.mapping = Some(Mapping {
         name: mapping.name.clone(),
         dev: mapping.dev,
@@ -85,8 +89,16 @@ pub fn read(mapping: &dm::Mapping, crypttab: &mut Crypttab) -> Result<Option<Vol
             _ => None,
         },
         read_only: mapping.dev.attribute("ro").as_deref() == Some("1"),
-        above: above::survey(mapping.dev, could_grow),
+        layers: layers::describe(&volume, mapping.dev, &above.mounts),
+        above,
     });
+
+    let allows_discards = volume
+        .flags
+        .as_ref()
+        .is_none_or(|flags| flags.allow_discards);
+    volume.discards = layers::discards(mapping.dev, allows_discards);
+    volume.system = Some(boot.system_for(&volume, &is_it));
     Ok(Some(volume))
 }
 
@@ -156,7 +168,13 @@ fn add_header(volume: &mut Volume, dm_uuid: &str, disk: Dev) {
         let uuid = header.uuid.as_deref().unwrap_or_default().replace('-', "");
         !uuid.is_empty() && dm_uuid.contains(&uuid.to_lowercase())
     };
-    let read = |path: &Path| header::read(path).map(|header| header.filter(is_its_own));
+    let read = |path: &Path| {
+        let mut found = header::read(path)?.filter(is_its_own);
+        found
+            .iter_mut()
+            .for_each(|volume| volume.header.path = Some(path.display().to_string()));
+        Ok(found)
+    };
 
     let named = volume
         .crypttab

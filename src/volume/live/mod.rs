@@ -4,19 +4,23 @@ mod above;
 mod below;
 mod boot;
 mod devices;
+mod files;
+mod layers;
 mod lvm;
 mod mapping;
 mod superblock;
 
+use super::join;
 use super::model::{Place, Volume};
-use super::{geli, header, join};
+use super::read::{geli, luks::header};
 use crate::error::{Context, Error, Result};
 use crate::host::block::Dev;
-use crate::host::mounts::devices_of_folder;
+use crate::host::freebsd;
+use crate::host::mounts::{self, devices_of_folder};
 use crate::host::tool::{self, command, is_freebsd};
 use crate::stack::dm;
 use crate::units::Bytes;
-use boot::Crypttab;
+use boot::Boot;
 use devices::{backing, device_at, device_path, may_encrypt};
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -30,74 +34,180 @@ pub struct Survey {
     pub volumes: Vec<Volume>,
     /// Devices that share a filesystem with those volumes, and have no encryption over them.
     pub plain_devices: Vec<String>,
+    /// The path that was asked about, if nothing encrypts it.
+    pub plain_path: Option<String>,
+    pub plain_swap: Vec<String>,
     /// Why crypttab, which is there, could not be read.
     pub crypttab_error: Option<String>,
 }
 
-/// The active dm-crypt volumes under a folder, a mount point or a mapping, or on a backing device.
-pub fn under(path: &Path) -> Result<Vec<Volume>> {
-    Ok(active_at(path, &mut Crypttab::read())?.volumes)
+/// `path`, or the mapping of that name if there is no such file.
+pub fn path_or_mapping(path: &Path) -> PathBuf {
+    let is_named = |dev: &Dev| {
+        dev.attribute("dm/name")
+            .is_some_and(|name| Path::new(&name) == path)
+    };
+    match Dev::all().into_iter().find(is_named) {
+        Some(dev) if !path.exists() => tool::dev(&dev.name()),
+        _ => path.into(),
+    }
 }
 
-/// Every active volume, and every other that crypttab names.
+/// The active dm-crypt volumes under a folder, a mount point or a mapping, or on a backing device.
+pub fn under(path: &Path) -> Result<Vec<Volume>> {
+    Ok(active_at(path, &mut Boot::read())?.volumes)
+}
+
+/// Every active volume and encrypted dataset, and every other volume that crypttab names.
 pub fn all() -> Result<Survey> {
-    if is_freebsd() {
-        return geli_providers(None);
+    let mut survey = if is_freebsd() {
+        geli_providers(&|_| true)?
+    } else {
+        mappings()?
+    };
+    survey.volumes.extend(files::datasets(None));
+    if !survey.volumes.is_empty() {
+        survey.plain_swap = plain_swap()?;
     }
+    Ok(survey)
+}
 
-    let mut crypttab = Crypttab::read();
-    let mappings = dm::list()?;
+fn mappings() -> Result<Survey> {
+    let mut boot = Boot::read();
     let mut volumes = Vec::new();
-    for one in &mappings {
-        volumes.extend(mapping::read(one, &mut crypttab)?);
+    for one in &dm::list()? {
+        volumes.extend(mapping::read(one, &mut boot)?);
     }
-    volumes.extend(crypttab.entries.into_iter().map(with_header));
-
+    for entry in std::mem::take(&mut boot.unclaimed) {
+        volumes.push(with_header(entry, &boot));
+    }
     Ok(Survey {
         volumes,
-        crypttab_error: crypttab.error,
+        crypttab_error: boot.crypttab_error,
         ..Survey::default()
     })
 }
 
-/// As [`under`], or else the closed LUKS volume that `path` is.
-pub fn at(path: &Path) -> Result<Survey> {
-    if is_freebsd() && !path.is_file() {
-        return geli_providers(Some(path));
+/// Swap that reaches a disk without passing any encryption. zram stays in memory.
+fn plain_swap() -> Result<Vec<String>> {
+    let mut plain = Vec::new();
+    for path in mounts::swaps() {
+        let mut search = below::Search::default();
+        for dev in Dev::of_node(&path).map_or_else(|| devices_of_folder(&path), |dev| vec![dev]) {
+            search.downward(dev, false, &mut Boot::read())?;
+        }
+        // A zvol's dataset may be encrypted, which its device does not show.
+        let is_disk = |dev: &Dev| {
+            !["zram", "zd"]
+                .iter()
+                .any(|prefix| dev.name().starts_with(prefix))
+        };
+        if search.plain.iter().any(is_disk) {
+            plain.push(path.display().to_string());
+        }
     }
+    Ok(plain)
+}
+
+/// What encrypts a folder, or the volumes on a device, or else the closed LUKS volume that `path` is.
+pub fn at(path: &Path) -> Result<Survey> {
     if path.is_dir() {
-        return active_at(path, &mut Crypttab::read());
+        return at_folder(path);
+    }
+    if is_freebsd() && !path.is_file() {
+        let provider = path
+            .strip_prefix(tool::dev(""))
+            .unwrap_or(path)
+            .display()
+            .to_string();
+        let name = format!("{}.eli", provider.trim_end_matches(".eli"));
+        let survey = geli_providers(&|own| own == name)?;
+        return match survey.volumes.is_empty() {
+            true => Err(
+                Error::usage(format!("there is no attached GELI provider {name}"))
+                    .help("attach it first"),
+            ),
+            false => Ok(survey),
+        };
     }
 
     // A closed volume is what was asked about, even where it lies on an open one.
-    let dev = device_at(path);
+    let (dev, mut boot) = (device_at(path), Boot::read());
     let is_in_use = dev.is_some_and(|dev| !dev.holders().is_empty());
-    let mut found = match dev {
+    let found = match dev {
         Some(dev) if is_suspended(dev) => Ok(None),
         _ => closed(path),
     };
     if dev.is_some() && (is_in_use || !matches!(found, Ok(Some(_)))) {
-        let survey = active_at(path, &mut Crypttab::read())?;
+        let survey = active_at(path, &mut boot)?;
         if !survey.volumes.is_empty() {
             return Ok(survey);
         }
     }
 
+    let Some(mut volume) = found.map_err(|error| unreadable(path, &error))? else {
+        return not_luks(path, dev);
+    };
     // A mirror's member shows the array's header, and must not be changed by itself.
-    if let (Ok(Some(volume)), true) = (&mut found, is_in_use) {
+    if is_in_use {
         volume.header.place = Some(Place::Copy);
     }
-    let volume = found
-        .map_err(|error| unreadable(path, &error))?
-        .ok_or_else(|| {
-            Error::usage("it is neither LUKS nor an open dm-crypt volume")
-                .within(path.display())
-                .help("open it first, or give the output of cryptsetup bitlkDump or tcryptDump")
-        })?;
+    let is_it = boot::matcher(volume.uuid.as_deref(), dev);
+    volume.crypttab = boot.claim("", &is_it).and_then(|entry| entry.crypttab);
+    volume.system = Some(boot.system_for(&volume, &is_it));
     Ok(Survey {
         volumes: vec![volume],
         ..Survey::default()
     })
+}
+
+/// Only a filesystem in plain view proves that a device is not encrypted: a closed plain or
+/// VeraCrypt volume has no signature.
+fn not_luks(path: &Path, dev: Option<Dev>) -> Result<Survey> {
+    match dev.filter(|dev| !is_suspended(*dev)).map(superblock::probe) {
+        Some(superblock::Signature::Filesystem { .. }) => Ok(Survey {
+            plain_path: Some(path.display().to_string()),
+            ..Survey::default()
+        }),
+        _ => Err(
+            Error::usage("it is neither LUKS nor an open dm-crypt volume")
+                .within(path.display())
+                .help("open it first, or give the output of cryptsetup bitlkDump or tcryptDump"),
+        ),
+    }
+}
+
+fn at_folder(folder: &Path) -> Result<Survey> {
+    let mut survey = match is_freebsd() {
+        true => {
+            let providers = freebsd::Filesystem::holding(folder)
+                .map(|one| one.providers())
+                .unwrap_or_default();
+            let mut survey = geli_providers(&|name| {
+                providers
+                    .iter()
+                    .any(|one| freebsd::geli_name(one) == Some(name))
+            })?;
+            if !survey.volumes.is_empty() {
+                survey.plain_devices = providers
+                    .into_iter()
+                    .filter(|one| freebsd::geli_name(one).is_none())
+                    .collect();
+            }
+            survey
+        }
+        false => active_at(folder, &mut Boot::read())?,
+    };
+
+    if let Some(volume) = files::of_folder(folder) {
+        survey.volumes.insert(0, volume);
+        survey.plain_devices.clear();
+    }
+    survey.plain_path = survey
+        .volumes
+        .is_empty()
+        .then(|| folder.display().to_string());
+    Ok(survey)
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {
@@ -108,7 +218,7 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
     Error::refused(format!("cannot read {}: {error}", path.display())).help(help)
 }
 
-fn active_at(path: &Path, crypttab: &mut Crypttab) -> Result<Survey> {
+fn active_at(path: &Path, boot: &mut Boot) -> Result<Survey> {
     path.metadata()
         .or_usage(format!("cannot read {}", path.display()))?;
     let starts = match device_at(path) {
@@ -118,11 +228,11 @@ fn active_at(path: &Path, crypttab: &mut Crypttab) -> Result<Survey> {
 
     let mut search = below::Search::default();
     if let Some(dev) = device_at(path).filter(|dev| !may_encrypt(*dev)) {
-        search.upward(dev, crypttab)?;
+        search.upward(dev, boot)?;
     }
     if search.volumes.is_empty() {
         for dev in starts {
-            search.downward(dev, false, crypttab)?;
+            search.downward(dev, false, boot)?;
         }
     }
 
@@ -135,56 +245,54 @@ fn active_at(path: &Path, crypttab: &mut Crypttab) -> Result<Survey> {
             .map(device_path)
             .collect(),
         volumes: search.volumes,
-        crypttab_error: crypttab.error.take(),
+        crypttab_error: boot.crypttab_error.take(),
+        ..Survey::default()
     })
 }
 
-fn geli_providers(path: Option<&Path>) -> Result<Survey> {
-    let mut words = command!["geli", "list"];
-    if let Some(path) = path {
-        if path.is_dir() {
-            return Err(
-                Error::usage("on FreeBSD, audit cannot find the providers under a folder")
-                    .help("name a provider, or nothing for all of them"),
-            );
-        }
-        let provider = path
-            .strip_prefix(tool::dev(""))
-            .unwrap_or(path)
-            .display()
-            .to_string();
-        words.push(format!("{}.eli", provider.trim_end_matches(".eli")));
-    }
+fn geli_providers(is_wanted: &dyn Fn(&str) -> bool) -> Result<Survey> {
+    // `geli list` fails until the module is loaded, and without it no provider can be attached.
+    let is_loaded = tool::run(&command!["kldstat", "-q", "-m", "g_eli"]).is_ok();
+    let listing = if is_loaded {
+        tool::run(&command!["geli", "list"])?
+    } else {
+        String::new()
+    };
+
+    let mut volumes = geli::parse(&listing);
+    volumes.retain(|volume| is_wanted(&volume.name));
     Ok(Survey {
-        volumes: geli::parse(&tool::run(&words)?),
+        volumes,
         ..Survey::default()
     })
 }
 
 /// An entry that is not open, with its LUKS header if that is at hand.
-fn with_header(entry: Volume) -> Volume {
-    let path = entry.crypttab.as_ref().and_then(|line| {
-        let tagged = line.device.split_once('=').map(|(tag, value)| {
-            format!(
-                "/dev/disk/by-{}/{}",
-                tag.to_lowercase(),
-                value.trim_matches('"')
-            )
-        });
-        let device = PathBuf::from(tagged.unwrap_or_else(|| line.device.clone()));
-        // A plain entry ignores any header that its device happens to have.
-        (entry.format.is_none()).then(|| line.header.clone().unwrap_or(device))
-    });
+fn with_header(entry: Volume, boot: &Boot) -> Volume {
+    let device = entry
+        .crypttab
+        .as_ref()
+        .map(|line| devices::resolve(&line.line.device));
+    let header = entry.crypttab.as_ref().and_then(|line| line.header.clone());
+    // A plain entry ignores any header that its device happens to have.
+    let path = header
+        .or(device.clone())
+        .filter(|path| entry.format.is_none() && (path.is_file() || Dev::of_node(path).is_some()));
 
-    let can_hold_header = |path: &PathBuf| path.is_file() || Dev::of_node(path).is_some();
-    match path.filter(can_hold_header).map(|path| closed(&path)) {
+    let mut volume = match path.map(|path| closed(&path)) {
         Some(Ok(Some(mut volume))) => {
             volume.name = entry.name.clone();
             join::absorb(&mut volume, entry);
             volume
         }
         _ => entry,
-    }
+    };
+    let is_it = boot::matcher(
+        volume.uuid.as_deref(),
+        device.as_deref().and_then(device_at),
+    );
+    volume.system = Some(boot.system_for(&volume, &is_it));
+    volume
 }
 
 /// The LUKS volume on a device or in a file, by its header alone.
@@ -196,6 +304,9 @@ fn closed(path: &Path) -> io::Result<Option<Volume>> {
     let offset = volume.offset().unwrap_or_default().0;
 
     volume.name = path.display().to_string();
+    volume.header.path = std::path::absolute(path)
+        .ok()
+        .map(|path| path.display().to_string());
     if volume.header_place() == Place::Detached {
         return Ok(Some(volume));
     }

@@ -1,10 +1,10 @@
 //! Reads `cryptsetup luksDump` of a LUKS2 header, or as much of it as was pasted.
 
-use super::encryption::{Cipher, Encryption, Integrity};
-use super::fields;
-use super::luks2::{Builder, SegmentFields, SlotFields};
-use super::model::Volume;
+use super::builder::{Builder, SegmentFields, SlotFields};
 use crate::macros::regex;
+use crate::volume::encryption::{Cipher, Encryption, Integrity};
+use crate::volume::fields;
+use crate::volume::{Priority, Volume};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -33,6 +33,7 @@ pub fn read(piece: &str) -> Option<Volume> {
             .unwrap_or_default()
             .split_whitespace(),
     );
+    builder.header.epoch = fields::number(top, "Epoch");
     builder.header.keyslot_area = fields::bytes(top, "Keyslots area");
 
     let has_every_line = read_items(piece, &mut builder);
@@ -95,7 +96,10 @@ fn read_items(piece: &str, builder: &mut Builder) -> bool {
                 let slots = regex!(r"(?im)^\s*Keyslot:\s*([0-9]+)").captures_iter(item);
                 builder.token(number, kind, slots.filter_map(|slot| slot[1].parse().ok()));
             }
-            Section::Digests => {}
+            Section::Digests => builder.digest(
+                fields::text(item, "Hash"),
+                fields::number(item, "Iterations"),
+            ),
         }
     }
     has_every_line
@@ -142,7 +146,19 @@ fn keyslot<'a>(number: Option<u32>, kind: &'a str, unbound: bool, item: &'a str)
         cipher: fields::text(item, "Cipher"),
         kdf: fields::text(item, "PBKDF"),
         iterations: fields::number(item, "Iterations"),
+        hash: fields::text(item, "Hash"),
         memory_kib: fields::number(item, "Memory"),
+        passes: fields::number(item, "Time cost"),
+        threads: fields::number(item, "Threads"),
+        cipher_bits: fields::number(item, "Cipher key"),
+        priority: match fields::text(item, "Priority")
+            .map(str::to_lowercase)
+            .as_deref()
+        {
+            Some("preferred") => Priority::Prefer,
+            Some("ignored") => Priority::Ignore,
+            _ => Priority::Normal,
+        },
         mode: fields::text(item, "Mode"),
     }
 }

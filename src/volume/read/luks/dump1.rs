@@ -1,9 +1,10 @@
 //! Reads `cryptsetup luksDump` of a LUKS1 header, and of either version with `--dump-volume-key`.
 
-use super::encryption::{Cipher, Encryption};
-use super::fields;
-use super::model::{Backing, Format, Header, Keyslot, Protection, Seen, Segment, Volume};
+use crate::kdf::Cost;
 use crate::macros::regex;
+use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::fields;
+use crate::volume::{Backing, Format, Header, Keyslot, Protection, Seen, Segment, Volume};
 
 const SLOTS: usize = 8;
 
@@ -34,7 +35,13 @@ pub fn read(piece: &str) -> Option<Volume> {
             0 if key_exposed && !is_luks1 => Seen::Nothing,
             _ => Seen::Part,
         },
-        keyslots: slots.into_iter().filter_map(enabled_slot).collect(),
+        keyslots: slots
+            .into_iter()
+            .filter_map(|slot| enabled_slot(slot, piece))
+            .collect(),
+        digest: hash(piece)
+            .zip(fields::number(piece, "MK iterations"))
+            .map(|(hash, iterations)| Cost::digest(hash, iterations)),
         ..Header::default()
     };
 
@@ -54,13 +61,19 @@ pub fn read(piece: &str) -> Option<Volume> {
     })
 }
 
-fn enabled_slot(text: &str) -> Option<Keyslot> {
+fn hash(piece: &str) -> Option<String> {
+    fields::text(piece, "Hash spec").map(fields::hash)
+}
+
+fn enabled_slot(text: &str, piece: &str) -> Option<Keyslot> {
     let title = regex!(r"(?i)^Key Slot ([0-7]): *ENABLED").captures(text)?;
     Some(Keyslot {
         number: title[1].parse().ok(),
         protection: Protection::Pbkdf2 {
+            hash: hash(piece),
             iterations: fields::number(text, "Iterations"),
         },
+        key_bits: fields::number(piece, "MK bits"),
         ..Keyslot::default()
     })
 }

@@ -1,8 +1,8 @@
 //! Reads `cryptsetup tcryptDump`, of TrueCrypt and VeraCrypt volumes.
 
-use super::encryption::{Cipher, Encryption};
-use super::fields;
-use super::model::{Format, Header, Keyslot, Protection, Seen, Segment, Volume};
+use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::fields;
+use crate::volume::{Format, Header, Keyslot, Protection, Seen, Segment, Volume};
 
 pub fn read(piece: &str) -> Option<Volume> {
     fields::text(piece, "Cipher chain")?;

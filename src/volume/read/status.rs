@@ -1,9 +1,9 @@
 //! Reads `cryptsetup status`.
 
-use super::encryption::{Cipher, Encryption, Integrity};
-use super::fields;
-use super::model::{Backing, Content, Format, Opal, Reencryption, Segment, Volume, VolumeFlags};
 use crate::macros::regex;
+use crate::volume::encryption::{Cipher, Encryption, Integrity};
+use crate::volume::fields;
+use crate::volume::{Backing, Content, Format, Opal, Reencryption, Segment, Volume, VolumeFlags};
 
 pub fn read(piece: &str) -> Option<Volume> {
     let format = fields::text(piece, "type").and_then(Format::of_type);

@@ -1,9 +1,9 @@
 //! Reads crypttab, in systemd's dialect and Debian's.
 
-use super::encryption::{Cipher, Encryption};
-use super::model::{Backing, CrypttabEntry, Format, Segment, Volume};
-use super::{MOST, fields};
 use crate::macros::regex;
+use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::{Backing, BootEntry, BootSource, CrypttabEntry, Format, Segment, Volume};
+use crate::volume::{MOST, fields};
 
 /// Every entry of a file that is known to be a crypttab.
 pub fn parse(text: &str) -> Vec<Volume> {
@@ -51,6 +51,16 @@ fn words(line: &str) -> Vec<&str> {
     words.take(32).collect()
 }
 
+/// Splits at commas. One that is part of a value has a backslash before it.
+pub fn split_options(text: &str) -> Vec<String> {
+    let options = regex!(r"(?:\\.|[^,])+").find_iter(text);
+    let options = options.map(|option| option.as_str());
+    options
+        .filter(|option| !matches!(*option, "-" | "none"))
+        .map(String::from)
+        .collect()
+}
+
 fn has_known_option(options: &str) -> bool {
     let known = regex!(
         r"(?x)(?:^|,)(?:
@@ -89,15 +99,18 @@ fn entry(fields: &[&str]) -> Option<Volume> {
         return None;
     };
     let key = rest.first().copied().unwrap_or("none");
-    let options = || {
-        rest.get(1)
-            .into_iter()
-            .flat_map(|options| options.split(','))
+    let line = BootEntry {
+        source: BootSource::Crypttab,
+        name: fields::name(name),
+        device: fields::name(device),
+        key: Some(fields::name(key)).filter(|key| !matches!(key.as_str(), "none" | "-")),
+        options: rest
+            .get(1)
+            .map(|text| split_options(text))
+            .unwrap_or_default(),
     };
-    let value = |name: &str| {
-        let mut pairs = options().map(|option| option.split_once('=').unwrap_or((option, "")));
-        pairs.rfind(|(key, _)| *key == name).map(|(_, value)| value)
-    };
+    let options = || line.options.iter().map(String::as_str);
+    let value = |name: &str| line.value(name);
 
     let formats = value("swap").or(value("tmp")).is_some();
     let one_time_key = matches!(key, "/dev/urandom" | "/dev/random" | "/dev/hwrng");
@@ -110,7 +123,7 @@ fn entry(fields: &[&str]) -> Option<Volume> {
     };
 
     let mut entry = CrypttabEntry {
-        device: fields::name(device),
+        line: line.clone(),
         header: value("header").map(Into::into),
         formats: formats && format == Some(Format::Plain),
         says_luks: value("luks").is_some(),
@@ -129,9 +142,9 @@ fn entry(fields: &[&str]) -> Option<Volume> {
             .chain(needs_hash.then_some("hash"));
         entry.implicit = needed.filter(|name| value(name).is_none()).collect();
         segments.push(Segment::encrypted(Encryption {
-            cipher: value("cipher").and_then(Cipher::parse),
-            key_bits: value("size").and_then(fields::leading),
-            sector_size: value("sector-size").map_or(Some(512), fields::leading),
+            cipher: value("cipher").and_then(|text| Cipher::parse(&text)),
+            key_bits: value("size").and_then(|text| fields::leading(&text)),
+            sector_size: value("sector-size").map_or(Some(512), |text| fields::leading(&text)),
             ..Encryption::default()
         }));
     }
@@ -144,11 +157,28 @@ fn entry(fields: &[&str]) -> Option<Volume> {
             .map(|uuid| fields::name(uuid.trim_matches('"'))),
         segments,
         backing: Backing {
-            path: Some(entry.device.clone()),
+            path: Some(line.device.clone()),
             ..Backing::default()
         },
         crypttab: Some(entry),
         one_time_key,
         ..Volume::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_escaped_comma_is_part_of_its_option() {
+        let line = r"s /dev/sdb /dev/urandom swap,cipher=xchacha12\,aes-adiantum-plain64,size=256";
+        let volume = parse(line).remove(0);
+
+        assert_eq!(
+            volume.spec().unwrap().to_string(),
+            "xchacha12,aes-adiantum-plain64"
+        );
+        assert_eq!(volume.crypttab.unwrap().line.options.len(), 3);
+    }
 }

@@ -1,17 +1,17 @@
 //! Reads device-mapper tables, from the kernel or from `dmsetup table`.
 
-use super::encryption::Encryption;
-use super::luks2::MOST_ITEMS;
-use super::model::{Content, Reencryption, Segment, Volume, VolumeFlags};
-use super::{MOST, fields};
 use crate::cipher::CryptTable;
 use crate::macros::regex;
 use crate::units::{Bytes, SECTOR};
+use crate::volume::encryption::Encryption;
+use crate::volume::model::MOST_ITEMS;
+use crate::volume::{Content, Reencryption, Segment, Volume, VolumeFlags};
+use crate::volume::{MOST, fields};
 
 /// Adds a table's next line to its volume. `parameters` may hold the key, which goes no further.
 pub fn add_line(volume: &mut Volume, target: &str, length: Bytes, parameters: &str) {
     let segment = match (target, CryptTable::parse(parameters)) {
-        ("crypt", Some(table)) => {
+        ("crypt" | "inlinecrypt", Some(table)) => {
             let flags = volume.flags.get_or_insert_with(VolumeFlags::default);
             for option in parameters.split_whitespace().skip(5) {
                 flags.add(option);
@@ -21,7 +21,7 @@ pub fn add_line(volume: &mut Volume, target: &str, length: Bytes, parameters: &s
                 ..Segment::encrypted(Encryption::of_table(&table))
             }
         }
-        ("crypt", None) => Segment::encrypted(Encryption::default()),
+        ("crypt" | "inlinecrypt", None) => Segment::encrypted(Encryption::default()),
         ("linear", _) => Segment {
             content: Content::Plaintext,
             ..Segment::default()
@@ -29,6 +29,10 @@ pub fn add_line(volume: &mut Volume, target: &str, length: Bytes, parameters: &s
         // BitLocker's own metadata is mapped to `zero`.
         _ => Segment::default(),
     };
+
+    if target == "inlinecrypt" {
+        volume.driver = Some("inline encryption".into());
+    }
 
     let size = volume.size.unwrap_or_default();
     volume.size = Some(Bytes(size.0.saturating_add(length.0)));
@@ -59,7 +63,7 @@ pub fn find(text: &str) -> Vec<Volume> {
         (?: (?:^|[\ \t]) (?<name>[\w.@+-]+): \s+ )?
         \b (?<start>[0-9]{1,16}) \s+ (?<length>[0-9]{1,16}) \s+
         (?: (?<other>linear|zero) \b
-          | crypt \s+ (?<fixed> (?u:\S+) \s+ (?<key>(?u:\S+)) \s+ [0-9]+ \s+ (?u:\S+) \s+ [0-9]+ )
+          | (?<crypt>(?:inline)?crypt) \s+ (?<fixed> (?u:\S+) \s+ (?<key>(?u:\S+)) \s+ [0-9]+ \s+ (?u:\S+) \s+ [0-9]+ )
             (?<options> \s+ [1-9] (?: \s+ [a-z]+[_:][\w:(),-]*[\w)] )+ )? )"
     );
 
@@ -87,7 +91,7 @@ pub fn find(text: &str) -> Vec<Volume> {
             break;
         };
 
-        let target = line.name("other").map_or("crypt", |found| found.as_str());
+        let target = format!("{}{}", part("other"), part("crypt"));
         let parameters = format!("{}{options}", part("fixed")).to_lowercase();
         add_line(volume, &target.to_lowercase(), bytes("length"), &parameters);
         note_key(volume, part("key"));
@@ -104,7 +108,7 @@ pub fn find(text: &str) -> Vec<Volume> {
 
 /// A volume of which nothing is known, if the text has more crypt lines than `found` accounts for.
 pub fn unread(text: &str, found: &[Volume]) -> Option<Volume> {
-    let lines = regex!(r"(?i-u)[0-9][ \t]+[0-9]+[ \t]+crypt\s").find_iter(text);
+    let lines = regex!(r"(?i-u)[0-9][ \t]+[0-9]+[ \t]+(?:inline)?crypt\s").find_iter(text);
     let segments = found.iter().flat_map(|volume| &volume.segments);
     let read = segments.filter_map(Segment::encryption);
 

@@ -1,11 +1,11 @@
 //! Reads LUKS2's JSON, from a header or from `luksDump --dump-json-metadata`.
 
-use super::MOST;
-use super::encryption::{Cipher, Encryption, Integrity};
-use super::luks2::{Builder, SegmentFields, SlotFields};
-use super::model::{HeaderTrouble, Volume};
+use super::builder::{Builder, SegmentFields, SlotFields};
 use crate::macros::regex;
 use crate::units::Bytes;
+use crate::volume::MOST;
+use crate::volume::encryption::{Cipher, Encryption, Integrity};
+use crate::volume::{HeaderTrouble, Priority, Volume};
 use serde_json::{Deserializer, Value};
 use std::collections::HashSet;
 
@@ -50,7 +50,7 @@ pub fn read(json: &Value) -> Option<Volume> {
     }
 
     let bound = bound_slots(json, &segments);
-    for (id, fields) in items(&json["keyslots"]) {
+    for (id, fields) in members(&json["keyslots"]) {
         let unbound = json["digests"].is_object() && !bound.contains(&id);
         builder.keyslot(keyslot(id, unbound, fields));
     }
@@ -60,6 +60,10 @@ pub fn read(json: &Value) -> Option<Volume> {
             token["type"].as_str().unwrap_or_default(),
             ids(&token["keyslots"]),
         );
+    }
+
+    for (_, digest) in items(&json["digests"]) {
+        builder.digest(digest["hash"].as_str(), number(&digest["iterations"]));
     }
 
     let sections = ["keyslots", "tokens", "segments", "digests", "config"];
@@ -109,17 +113,31 @@ fn keyslot(id: u32, unbound: bool, json: &Value) -> SlotFields<'_> {
         cipher: json["area"]["encryption"].as_str(),
         kdf: json["kdf"]["type"].as_str(),
         iterations: number(&json["kdf"]["iterations"]),
+        hash: json["kdf"]["hash"].as_str(),
         memory_kib: number(&json["kdf"]["memory"]),
+        passes: number(&json["kdf"]["time"]),
+        threads: number(&json["kdf"]["cpus"]),
+        cipher_bits: bits(&json["area"]["key_size"]),
+        priority: match number::<u32>(&json["priority"]) {
+            Some(0) => Priority::Ignore,
+            Some(2) => Priority::Prefer,
+            _ => Priority::Normal,
+        },
         mode: json["mode"].as_str(),
     }
 }
 
-/// An object's members in the order of the numbers that name them.
-fn items(json: &Value) -> Vec<(u32, &Value)> {
+/// An object's members with the numbers that name them, in the order in which they are written.
+fn members(json: &Value) -> Vec<(u32, &Value)> {
     let members = json.as_object().into_iter().flatten();
-    let mut items: Vec<_> = members
+    members
         .filter_map(|(id, item)| Some((id.parse().ok()?, item)))
-        .collect();
+        .collect()
+}
+
+/// The same, in the order of the numbers.
+fn items(json: &Value) -> Vec<(u32, &Value)> {
+    let mut items = members(json);
     items.sort_by_key(|(id, _)| *id);
     items
 }
@@ -137,7 +155,11 @@ fn ids(json: &Value) -> impl Iterator<Item = u32> {
 
 /// LUKS2 writes its 64-bit numbers as strings.
 fn number<T: TryFrom<u64>>(json: &Value) -> Option<T> {
-    let number = json.as_u64().or_else(|| json.as_str()?.parse().ok())?;
+    let whole = json
+        .as_f64()
+        .filter(|number| number.fract() == 0.0 && *number >= 0.0);
+    let number = json.as_u64().or(whole.map(|number| number as u64));
+    let number = number.or_else(|| json.as_str()?.parse().ok())?;
     number.try_into().ok()
 }
 

@@ -1,13 +1,11 @@
 //! What LUKS2's metadata means, whether it came as JSON or as a dump.
 
-use super::encryption::Encryption;
-use super::fields;
-use super::model::*;
 use crate::cipher::{Keyed, Spec, catalog};
+use crate::kdf::{Argon2, Cost};
 use crate::units::Bytes;
-
-/// The most slots, tokens or segments that a header has.
-pub const MOST_ITEMS: usize = 32;
+use crate::volume::encryption::Encryption;
+use crate::volume::fields;
+use crate::volume::*;
 
 /// Gathers a header's items, and then works out what follows from them together.
 #[derive(Default)]
@@ -25,9 +23,14 @@ pub struct SlotFields<'a> {
     pub unbound: bool,
     pub key_bits: Option<u32>,
     pub cipher: Option<&'a str>,
+    pub cipher_bits: Option<u32>,
+    pub priority: Priority,
     pub kdf: Option<&'a str>,
     pub iterations: Option<u64>,
+    pub hash: Option<&'a str>,
     pub memory_kib: Option<u32>,
+    pub passes: Option<u32>,
+    pub threads: Option<u32>,
     /// Of the slot that holds a re-encryption's state.
     pub mode: Option<&'a str>,
 }
@@ -112,13 +115,19 @@ impl Builder {
             return;
         }
 
-        let memory = given.memory_kib.map(|kib| Bytes::kib(kib.into()));
+        let argon2 = |variant| Protection::Argon2 {
+            variant,
+            memory: given.memory_kib.map(|kib| Bytes::kib(kib.into())),
+            passes: given.passes,
+            threads: given.threads,
+        };
         let protection = match given.kdf.map(str::to_lowercase).as_deref() {
             Some("pbkdf2") => Protection::Pbkdf2 {
+                hash: given.hash.map(fields::hash),
                 iterations: given.iterations,
             },
-            Some("argon2i") => Protection::Argon2i { memory },
-            Some("argon2id") => Protection::Argon2id { memory },
+            Some("argon2i") => argon2(Argon2::I),
+            Some("argon2id") => argon2(Argon2::Id),
             other => {
                 other.iter().for_each(|name| self.unknown(name));
                 Protection::Unknown
@@ -128,12 +137,19 @@ impl Builder {
             self.unknown(given.kind);
         }
 
-        let cipher = given.cipher.and_then(|cipher| cipher.parse::<Spec>().ok());
+        let cipher = given.cipher.filter(|cipher| !fields::may_hold_key(cipher));
+        let cipher = cipher.and_then(|cipher| cipher.parse::<Spec>().ok());
         self.header.keyslots.push(Keyslot {
             number: given.number,
             protection,
             key_bits: given.key_bits,
-            is_clear: cipher.is_some_and(|spec| spec.cipher == catalog::NULL),
+            priority: given.priority,
+            is_clear: cipher
+                .as_ref()
+                .is_some_and(|spec| spec.cipher == catalog::NULL),
+            cipher: cipher
+                .zip(given.cipher_bits.or(given.key_bits))
+                .map(|(spec, bits)| Keyed { spec, bits }),
             unbound: given.unbound,
         });
     }
@@ -147,6 +163,13 @@ impl Builder {
                 slots,
             });
         }
+    }
+
+    pub fn digest(&mut self, hash: Option<&str>, iterations: Option<u64>) {
+        let cost = hash
+            .zip(iterations)
+            .map(|(hash, iterations)| Cost::digest(fields::hash(hash), iterations));
+        self.header.digest = self.header.digest.take().or(cost);
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,10 +1,11 @@
 //! Reads a LUKS header from a device or an image, in the layouts of the two on-disk specifications.
 //! `cryptsetup luksDump` is not used for this: it rewrites a copy that it finds damaged.
 
-use super::encryption::{Cipher, Encryption};
-use super::luks2_json;
-use super::model::*;
+use super::json;
+use crate::kdf::Cost;
 use crate::units::{Bytes, SECTOR};
+use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::*;
 use openssl::hash::{MessageDigest, hash};
 use std::fs::File;
 use std::io;
@@ -61,9 +62,11 @@ pub fn read(path: &Path) -> io::Result<Option<Volume>> {
 
 fn luks1(header: &[u8]) -> Volume {
     let cipher = format!("{}-{}", text(&header[8..40]), text(&header[40..72]));
+    let hash = fields::hash(&text(&header[72..104]));
+    let key_bits = (number(&header[108..112]) * 8).try_into().ok();
     let encryption = Encryption {
         cipher: Cipher::parse(&cipher),
-        key_bits: (number(&header[108..112]) * 8).try_into().ok(),
+        key_bits,
         sector_size: Some(512),
         ..Encryption::default()
     };
@@ -78,8 +81,10 @@ fn luks1(header: &[u8]) -> Volume {
         .map(|(index, slot)| Keyslot {
             number: Some(index),
             protection: Protection::Pbkdf2 {
+                hash: Some(hash.clone()),
                 iterations: Some(number(&slot[4..8])),
             },
+            key_bits,
             ..Keyslot::default()
         });
     let unfinished = Reencryption {
@@ -94,6 +99,7 @@ fn luks1(header: &[u8]) -> Volume {
         header: Header {
             seen: Seen::Whole,
             keyslots: keyslots.collect(),
+            digest: Some(Cost::digest(hash.clone(), number(&header[164..168]))),
             ..Header::default()
         },
         reencryption: header.starts_with(REENCRYPTING_MAGIC).then_some(unfinished),
@@ -127,7 +133,7 @@ fn luks2_copy(file: &File, offset: u64, magic: &[u8]) -> io::Result<Option<(u64,
             let json = serde_json::from_str(&text(&copy[LUKS2_BINARY_LENGTH..])).ok()?;
             let volume = Volume {
                 uuid: Some(text(&start[168..208])),
-                ..luks2_json::read(&json)?
+                ..json::read(&json)?
             };
             Some((number(&start[16..24]), volume))
         }),

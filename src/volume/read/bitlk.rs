@@ -1,10 +1,10 @@
 //! Reads `cryptsetup bitlkDump`.
 
-use super::encryption::{Cipher, Encryption};
-use super::fields;
-use super::luks2::MOST_ITEMS;
-use super::model::{Format, Header, Keyslot, Protection, Protector, Seen, Segment, Volume};
 use crate::macros::regex;
+use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::fields;
+use crate::volume::model::MOST_ITEMS;
+use crate::volume::{Format, Header, Keyslot, Protection, Protector, Seen, Segment, Volume};
 
 pub fn read(piece: &str) -> Option<Volume> {
     if !regex!(r"(?i)Info for BITLK|BITLK header|VMK protected with").is_match(piece) {

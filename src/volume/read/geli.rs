@@ -1,10 +1,11 @@
 //! Reads `geli list`.
 
-use super::encryption::{Encryption, Integrity};
-use super::model::{Backing, Format, Segment, Volume};
-use super::{fields, pieces};
+use super::pieces;
 use crate::cipher::{Keyed, geli::Algorithm};
 use crate::macros::regex;
+use crate::volume::encryption::{Encryption, Integrity};
+use crate::volume::fields;
+use crate::volume::{Backing, Format, Segment, Volume};
 
 /// Every provider in a listing.
 pub fn parse(listing: &str) -> Vec<Volume> {
@@ -14,7 +15,7 @@ pub fn parse(listing: &str) -> Vec<Volume> {
         .collect()
 }
 
-pub(super) fn read(piece: &str) -> Option<Volume> {
+pub(in crate::volume) fn read(piece: &str) -> Option<Volume> {
     let name = fields::text(piece, "EncryptionAlgorithm")?;
     let length: Option<u32> = fields::number(piece, "KeyLength");
     let keyed = if name.eq_ignore_ascii_case("null") {

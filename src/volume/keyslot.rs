@@ -1,0 +1,152 @@
+//! Key slots, and the tokens that open them.
+
+use crate::cipher::Keyed;
+use crate::kdf::{Argon2, Cost};
+use crate::macros::words;
+use crate::units::Bytes;
+use std::collections::BTreeSet;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Keyslot {
+    /// A fragment may not show it.
+    pub number: Option<u32>,
+    pub protection: Protection,
+    pub priority: Priority,
+    /// Of the volume key that it holds.
+    pub key_bits: Option<u32>,
+    /// What the slot itself is encrypted with. In LUKS2 that need not be the data's cipher.
+    pub cipher: Option<Keyed>,
+    /// It is stored with the null cipher, or under a key that lies beside it.
+    pub is_clear: bool,
+    /// Its key is not, or not yet, the data's.
+    pub unbound: bool,
+}
+
+impl Keyslot {
+    /// What one try of a passphrase costs, if all of that was seen.
+    pub fn cost(&self) -> Option<Cost> {
+        match &self.protection {
+            Protection::Pbkdf2 { hash, iterations } => Some(Cost::Pbkdf2 {
+                hash: hash.clone()?,
+                iterations: (*iterations)?,
+                key_bits: self
+                    .cipher
+                    .as_ref()
+                    .map(|keyed| keyed.bits)
+                    .or(self.key_bits)?,
+            }),
+            Protection::Argon2 {
+                variant,
+                memory,
+                passes,
+                threads,
+            } => Some(Cost::Argon2 {
+                variant: *variant,
+                memory: (*memory)?,
+                passes: (*passes)?,
+                threads: (*threads)?,
+            }),
+            _ => None,
+        }
+    }
+
+    pub fn is_argon2(&self) -> bool {
+        matches!(self.protection, Protection::Argon2 { .. })
+    }
+}
+
+words! {
+    /// In the order in which cryptsetup tries slots. It tries an ignored one only when told to.
+    #[derive(Default)]
+    Priority, "priority" { Prefer = "prefer", #[default] Normal = "normal", Ignore = "ignore" }
+}
+
+/// What stands between an attacker and a slot's key. A paste may lack any of the values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Protection {
+    Pbkdf2 {
+        hash: Option<String>,
+        iterations: Option<u64>,
+    },
+    Argon2 {
+        variant: Argon2,
+        memory: Option<Bytes>,
+        passes: Option<u32>,
+        threads: Option<u32>,
+    },
+    /// PBKDF2 with the 1000 or 2000 iterations that the format fixes.
+    TrueCrypt,
+    BitLocker(Protector),
+    #[default]
+    Unknown,
+}
+
+impl From<Cost> for Protection {
+    fn from(cost: Cost) -> Self {
+        match cost {
+            Cost::Pbkdf2 {
+                hash, iterations, ..
+            } => Self::Pbkdf2 {
+                hash: Some(hash),
+                iterations: Some(iterations),
+            },
+            Cost::Argon2 {
+                variant,
+                memory,
+                passes,
+                threads,
+            } => Self::Argon2 {
+                variant,
+                memory: Some(memory),
+                passes: Some(passes),
+                threads: Some(threads),
+            },
+        }
+    }
+}
+
+words! {
+    /// By cryptsetup's names for them.
+    Protector, "BitLocker protector" {
+        ClearKey = "clear key", Tpm = "TPM", TpmAndPin = "TPM and PIN", StartupKey = "startup key",
+        Passphrase = "passphrase", Recovery = "recovery passphrase", SmartCard = "smart card",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    pub number: u32,
+    /// Its type in the header, such as `systemd-tpm2`.
+    pub kind: String,
+    pub slots: BTreeSet<u32>,
+}
+
+/// Its record is encrypted with the volume key, and homed keeps the header in step with that record.
+pub const HOMED_TOKEN: &str = "systemd-homed";
+
+impl Token {
+    /// Whether its slots' passphrases are random keys, which need no slow derivation.
+    pub fn supplies_random_key(&self) -> bool {
+        matches!(
+            self.kind.as_str(),
+            "systemd-tpm2"
+                | "systemd-fido2"
+                | "systemd-pkcs11"
+                | "systemd-recovery"
+                | "clevis"
+                | "ubuntu-fde"
+                | "ubuntu-fde-recovery"
+        )
+    }
+
+    /// Whether cryptsetup's prompt takes the secret that it supplies. Ubuntu's recovery key does
+    /// not count: its digits stand for a binary key.
+    pub fn can_be_typed(&self) -> bool {
+        matches!(self.kind.as_str(), "luks2-keyring" | "systemd-recovery")
+    }
+
+    /// Whether it is known to depend on nothing but the secret of its slots.
+    pub fn is_understood(&self) -> bool {
+        self.supplies_random_key() || self.can_be_typed()
+    }
+}
