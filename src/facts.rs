@@ -1,8 +1,9 @@
 //! What a result says of its machine and disk. People post these files: no names or serial numbers.
 
 use crate::case::Geometry;
-use crate::macros::{regex, words};
+use crate::macros::words;
 use crate::units::Bytes;
+use lazy_regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::collections::BTreeMap;
@@ -32,6 +33,17 @@ pub struct Host {
     pub cryptsetup: Option<Version>,
     /// Without AF_ALG, cryptsetup cannot use every cipher for its key slots.
     pub lacks_af_alg: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zfs: Option<OpenZfs>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenZfs {
+    pub version: String,
+    /// Its own implementations of AES and GCM, with the chosen one in brackets.
+    pub aes: Option<String>,
+    pub gcm: Option<String>,
 }
 
 impl Host {
@@ -80,9 +92,11 @@ impl Disk {
     pub fn is_loop(&self) -> bool {
         self.name.as_ref().is_some_and(|name| name.contains("loop"))
     }
-    /// A scratch file on something that is not a disk says nothing of any disk.
+    /// A scratch file that is not on a disk, or that stays in ZFS's cache, says nothing of any disk.
     pub fn misleads(&self) -> bool {
-        self.filesystem.is_some() && self.medium != Some(Medium::Disk)
+        self.filesystem
+            .as_ref()
+            .is_some_and(|name| self.medium != Some(Medium::Disk) || (name == "zfs" && self.cached))
     }
 }
 

@@ -3,16 +3,6 @@
 use serde::de::{self, Visitor};
 use std::{fmt, marker::PhantomData, str::FromStr};
 
-/// A constant pattern, compiled once.
-macro_rules! regex {
-    ($pattern:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-            regex::Regex::new($pattern).expect("the pattern is a constant")
-        });
-        &*PATTERN
-    }};
-}
-
 /// Reads a type from a plan or result file the way it is read from the command line.
 macro_rules! deserialize_as_text {
     ($name:ty) => {
@@ -64,7 +54,7 @@ macro_rules! words {
     };
 }
 
-pub(crate) use {deserialize_as_text, regex, words};
+pub(crate) use {deserialize_as_text, words};
 
 /// Takes a string or a bare number, and parses it as `T`.
 pub struct AsText<T>(pub PhantomData<T>);

@@ -1,6 +1,6 @@
 //! Undoes what mail, forums, logs and terminals do to text. Every line keeps its number.
 
-use crate::macros::regex;
+use lazy_regex::regex;
 use regex::Regex;
 
 /// No log puts more than this in front of its lines.

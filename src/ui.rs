@@ -32,13 +32,17 @@ pub fn wrap(text: &str, width: usize, indent: &str) -> String {
     textwrap::fill(&printable(text), options(width, indent))
 }
 
+/// Runs `work` with the progress bar out of its way.
+pub fn without_bar<T>(work: impl FnOnce() -> T) -> T {
+    match BAR.lock().ok().and_then(|bar| bar.clone()) {
+        Some(bar) => bar.suspend(work),
+        None => work(),
+    }
+}
+
 fn to_stderr(line: &str) {
     // A closed terminal must not stop teardown, so a failed write is let go.
-    let write = || drop(writeln!(io::stderr(), "{line}"));
-    match BAR.lock().ok().and_then(|bar| bar.clone()) {
-        Some(bar) => bar.suspend(write),
-        None => write(),
-    }
+    without_bar(|| drop(writeln!(io::stderr(), "{line}")));
 }
 
 /// On a terminal a message is wrapped; in a log it stays one line, to be searched for.

@@ -1,7 +1,8 @@
 //! Sizes, times and speeds: how they are typed and how they are shown.
 
-use crate::macros::{deserialize_as_text, regex};
+use crate::macros::deserialize_as_text;
 use crate::text::excerpt;
+use lazy_regex::regex;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 use std::time::Duration;

@@ -268,10 +268,10 @@ fn every_benchmark_sample_gives_the_figures_of_its_index() {
 fn pastes_give_advice_and_comparisons() {
     let user = User::new();
     for (name, advice) in [
-        ("cb-04", "Use xchacha20"),
-        ("cb-05", "Use xchacha20"),
-        ("cb-14", "Use xchacha20"),
-        ("cb-07", "Use aes-xts-plain64 with a 512"),
+        ("cb-04", "Use Adiantum"),
+        ("cb-05", "Use Adiantum"),
+        ("cb-14", "Use Adiantum"),
+        ("cb-07", "Use AES-XTS with a 512"),
     ] {
         user.run(&format!("advise {}", sample(name)))
             .exits(0)

@@ -3,6 +3,8 @@
 use super::common::{Row, User, matching, number};
 use super::median;
 use super::trust::{DEFAULT, comparisons, repeated};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 fn rows(user: &User, results: &[String], conditions: &str) -> Vec<Vec<Row>> {
     let of = |result: &String| {
@@ -48,12 +50,57 @@ fn print(name: &str, all: &[(f64, f64, bool)]) {
     );
 }
 
+/// Reads and writes a file on the same disk in bursts of up to a second, with rests of up to two.
+fn compete(user: &User, stopped: Receiver<()>) {
+    let mut random = fastrand::Rng::with_seed(20);
+    while stopped.recv_timeout(Duration::from_millis(random.u64(100..2000)))
+        == Err(RecvTimeoutError::Timeout)
+    {
+        let (file, time) = (user.path("competitor"), random.u32(100..1000));
+        super::fio(&format!(
+            "--filename={file:?} --size=256m --direct=1 --rw=randrw --rwmixread=80 --bs=256k --iodepth=16 --ioengine=io_uring --runtime={time}ms"
+        ));
+    }
+}
+
+/// How much of the sampled time went to the baseline and the advised cipher.
+fn print_share(user: &User, place: &str, results: &[String]) {
+    let seconds = |conditions: &str| -> f64 {
+        rows(user, results, conditions)
+            .concat()
+            .iter()
+            .map(|row| number(row, "seconds"))
+            .sum()
+    };
+    let share = (seconds("cipher=none") + seconds(DEFAULT)) / seconds("status=ok");
+    println!(
+        "{place}: {:.0}% of the time was on the baseline and the advised cipher",
+        100.0 * share
+    );
+}
+
 pub fn run() {
     const FACTOR: [&str; 3] = ["factor", "factor_low", "factor_high"];
     let user = User::new();
 
-    for (place, arguments) in [("tmpfs", "--dir /dev/shm"), ("disk", "--dir .")] {
-        let results = repeated(&user, place, arguments);
+    for (place, arguments) in [
+        ("tmpfs", "--dir /dev/shm"),
+        ("disk", "--dir ."),
+        ("busy disk", "--dir ."),
+    ] {
+        if std::env::var("PEERS_PLACE").is_ok_and(|only| only != place) {
+            continue;
+        }
+        let results = std::thread::scope(|scope| {
+            let (stop, stopped) = std::sync::mpsc::channel();
+            if place == "busy disk" {
+                scope.spawn(|| compete(&user, stopped));
+            }
+            let results = repeated(&user, &place.replace(' ', "-"), arguments);
+            drop(stop);
+            results
+        });
+        print_share(&user, place, &results);
         let all = |runs: &[Vec<Row>], columns| -> Vec<_> {
             (0..runs[0].len())
                 .flat_map(|at| judged(runs, at, columns))
@@ -73,17 +120,16 @@ pub fn run() {
             &all(&advised, FACTOR),
         );
         print(
-            &format!("{place}, all factors"),
-            &all(&rows(&user, &results, "security=sound"), FACTOR),
-        );
-        print(
             &format!("{place}, its speeds"),
             &all(&advised, ["bytes_per_second", "low", "high"]),
         );
         comparisons(&user, place, &results);
     }
+}
 
-    // In process, the null cipher does nothing at all.
+/// In process, the null cipher does nothing at all.
+pub fn placebo() {
+    let user = User::new();
     let results = repeated(
         &user,
         "placebo",

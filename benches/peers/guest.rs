@@ -8,10 +8,18 @@ const WARM: &str = "--ramp_time=1 --runtime=4";
 
 /// Runs a part of this program in the guest.
 pub fn boot(disks: &[&str], part: &str) {
+    boot_with("", disks, part);
+}
+
+/// The same, with more on the kernel's command line.
+pub fn boot_with(arguments: &str, disks: &[&str], part: &str) {
     let mut boot =
         std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guest/boot"));
     assert!(
-        boot.args(disks.iter().flat_map(|disk| ["--nvme", disk]))
+        boot.env("GUEST_ARGS", arguments)
+            .env("GUEST_TIMEOUT", "3600")
+            .args(part.starts_with("zfs").then_some("--zfs"))
+            .args(disks.iter().flat_map(|disk| ["--nvme", disk]))
             .arg("6.12")
             .arg(std::env::current_exe().unwrap())
             .arg(part)

@@ -95,6 +95,26 @@ pub fn run() {
     sweeps(&user);
 }
 
+/// The code for CPUs that have AES-NI and no VAES, whatever this one has.
+pub fn without_vaes() {
+    let user = User::new();
+    for size in [512, 4096] {
+        for (direction, option) in [("encrypt", ""), ("decrypt", "-decrypt")] {
+            let run =
+                format!("{MEMORY} -c aes-xts-plain64/512 --driver aes-ni --sector-size {size}");
+            duel(
+                &format!(
+                    "AES-256-XTS {direction} on AES-NI alone, {size} B, against `openssl speed`, MiB/s"
+                ),
+                "≥ 1.0",
+                5,
+                || speed(&user, &run, &format!("direction={direction}")),
+                || openssl(&format!("{option} -bytes {size} -evp aes-256-xts")),
+            );
+        }
+    }
+}
+
 fn reads(user: &User) {
     let folder = tempfile::tempdir_in("/dev/shm").unwrap();
     let folder = folder.path().display();

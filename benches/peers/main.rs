@@ -1,7 +1,7 @@
 //! cryptmark against fio, OpenSSL, libgcrypt, nettle and cryptsetup, interleaved in one run.
 //!
 //!     cargo bench                  the `host` and `guest` parts
-//!     cargo bench -- PART...       any of: host, guest, volume, scale, factors, bias, commits, noise, placebo, turns, boots
+//!     cargo bench -- PART...       any of those in `PARTS`
 //!
 //! docs/performance.md has the figures and what they mean.
 
@@ -13,15 +13,18 @@ mod factors;
 mod guest;
 mod host;
 mod libraries;
+mod promises;
 mod scale;
 mod trust;
 mod turns;
 mod volume;
+mod zfs;
 
 use common::*;
 use std::time::Instant;
 
 const ROUNDS: usize = 7;
+const PARTS: &str = "host aes guest volume live zfs scale factors null bias commits noise placebo times pick unlock turns boots";
 
 fn median(values: &[f64]) -> f64 {
     let mut values = values.to_vec();
@@ -122,7 +125,7 @@ fn main() {
                 );
                 host::run();
             }
-            "guest" | "placebo" => guest::boot(&["512M"], &format!("{part}-inside")),
+            "guest" | "placebo" | "live" => guest::boot(&["512M"], &format!("{part}-inside")),
             "volume" => {
                 for disk in ["512M,80", "512M"] {
                     println!("--nvme {disk}");
@@ -136,14 +139,21 @@ fn main() {
             "guest-inside" => guest::run(),
             "placebo-inside" => trust::placebo(),
             "volume-inside" => volume::run(),
+            "live-inside" => volume::live(),
+            "zfs" => guest::boot(&zfs::DISKS, "zfs-inside"),
+            "zfs-inside" => zfs::run(),
+            "aes" => host::without_vaes(),
+            "null" => factors::placebo(),
+            "times" => promises::times(),
+            "pick" => promises::pick(),
+            "pick-inside" => promises::pick_without_aes(),
+            "unlock" => promises::unlocking(),
             "scale" => scale::run(),
             "factors" => factors::run(),
             "noise" => trust::noise(),
             "turns" => turns::on_one_machine(),
             "boots" => turns::one_kernel_against_itself(),
-            other => panic!(
-                "unknown part {other}: use host, guest, volume, scale, factors, bias, commits, noise, placebo, turns or boots"
-            ),
+            other => panic!("unknown part {other}: use one of {PARTS}"),
         }
     }
 }

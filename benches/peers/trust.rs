@@ -99,8 +99,7 @@ pub fn placebo() {
         .collect();
     let count = |text| verdicts.iter().filter(|said| said.contains(text)).count();
     println!(
-        "{} of {PAIRS} searches claimed a gain, and {} found no measurable difference",
-        count("a gain of"),
-        count("No measurable difference")
+        "{} of {PAIRS} searches claimed a gain",
+        count("For a NAS, use")
     );
 }

@@ -33,3 +33,34 @@ pub fn run() {
         );
     }
 }
+
+/// How often `tune --live` claims a gain among identical settings, and whether it finds a real one.
+pub fn live() {
+    let user = guest::user();
+    user.write("key", "x");
+    let (key, point) = (user.path("key"), user.path("mnt"));
+    sh(&format!(
+        "modprobe -a dm-crypt ext4; cryptsetup luksFormat -q --pbkdf pbkdf2 --pbkdf-force-iterations 1000 {DISK} {key:?}
+        cryptsetup open --key-file {key:?} {DISK} peer; mkfs.ext4 -q -b 4096 -E lazy_itable_init=0 /dev/mapper/peer
+        mkdir {point:?}; mount /dev/mapper/peer {point:?}; dd if=/dev/zero of={point:?}/file bs=1M count=64 conv=fsync status=none"
+    ));
+    let gains = |options: &str, runs: usize| {
+        let run = format!("tune --volume mnt --live --key-file key --size 32m {options}");
+        (0..runs)
+            .filter(|_| user.run(&run).exits(0).stdout.contains(", use "))
+            .count()
+    };
+    println!(
+        "{} of 20 live searches among identical settings claimed a gain",
+        gains("--placebo --for nas --time 40ms", 20)
+    );
+
+    // With both work queues skipped, one CPU does all the work of a deep queue.
+    sh(&format!(
+        "cryptsetup refresh --key-file {key:?} --perf-no_read_workqueue --perf-no_write_workqueue peer"
+    ));
+    println!(
+        "{} of 3 found the gain of going back to the work queues",
+        gains("--for desktop", 3)
+    );
+}

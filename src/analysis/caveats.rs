@@ -1,7 +1,7 @@
 //! Works out each row's caveats from what a result says of its machine and storage.
 
 use super::row::Row;
-use crate::case::{Caveat, Caveats, Direction, Target};
+use crate::case::{Caveat, Caveats, Direction, PoolLayout, Target};
 use crate::facts::Disk;
 use crate::record::Header;
 
@@ -30,8 +30,15 @@ pub fn of(row: &Row, header: &Header, throttled: bool) -> Caveats {
         Caveat::CopyOnWrite => target == Some(Target::File) && disk(|disk| disk.copy_on_write),
         Caveat::Emulated => header.host.emulated,
         Caveat::Throttled => throttled,
+        Caveat::SmallPool => {
+            let is_small = header
+                .settings
+                .size
+                .is_some_and(|size| size < PoolLayout::LEAST_ROOMY_MEMBER);
+            setup.layout().pool().is_some() && row.direction == Direction::Write && is_small
+        }
     };
 
-    let found = Caveat::ALL.iter().copied().filter(applies);
+    let found = enumset::EnumSet::<Caveat>::all().iter().filter(applies);
     found.chain(row.caveats.iter()).collect()
 }

@@ -7,7 +7,7 @@
 use super::row::Row;
 use super::stats::{self, Estimate, outside};
 use crate::macros::words;
-use crate::plan::cost::LEAST_ROUNDS;
+use crate::plan::LEAST_ROUNDS;
 use crate::record::Record;
 use distrs::Normal;
 use std::collections::HashMap;
@@ -91,9 +91,9 @@ impl Ratio {
 
 /// The reference loop's speed in each round of a run.
 #[derive(Default)]
-pub struct Machine(HashMap<u32, f64>);
+pub struct MachineSpeed(HashMap<u32, f64>);
 
-impl Machine {
+impl MachineSpeed {
     pub fn of(record: &Record) -> Self {
         let mut rounds: HashMap<u32, Vec<f64>> = HashMap::new();
         record.references().for_each(|one| {
@@ -116,10 +116,10 @@ impl Machine {
 }
 
 /// A speed, and the bounds on it if there are samples enough.
-type Level = (f64, Option<(f64, f64)>);
+type SpeedLevel = (f64, Option<(f64, f64)>);
 
 /// The `share` quantile. Each bound fails with the chance `risk`, or as rarely as six samples allow.
-fn level(mut values: Vec<f64>, share: f64, risk: f64) -> Option<Level> {
+fn level(mut values: Vec<f64>, share: f64, risk: f64) -> Option<SpeedLevel> {
     values.sort_by(f64::total_cmp);
     let cut = |share| {
         outside(values.len(), share, risk).or((values.len() >= LEAST_ROUNDS as usize).then_some(0))
@@ -131,7 +131,7 @@ fn level(mut values: Vec<f64>, share: f64, risk: f64) -> Option<Level> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Change {
+pub struct SpeedChange {
     /// Of the medians.
     pub raw: Ratio,
     /// With the machine's own change of speed, and its other work, taken out.
@@ -145,7 +145,7 @@ pub struct Change {
     pub repeats_wanted: Option<usize>,
 }
 
-impl Change {
+impl SpeedChange {
     /// The plain difference, where nothing says how much of it is chance.
     pub fn untested(before: &Row, after: &Row) -> Option<Self> {
         let point = after.speed()? / before.speed()?;
@@ -208,7 +208,7 @@ impl Change {
     }
     /// `rows` is how many comparisons are made together. On another CPU, the machine's speed is the change.
     pub fn of(
-        sides: [(&Row, &Machine); 2],
+        sides: [(&Row, &MachineSpeed); 2],
         rows: usize,
         same_cpu: bool,
         scale: Scale,
@@ -219,7 +219,7 @@ impl Change {
             (RISK / rows.max(1) as f64).sqrt() / 2.0,
             DRIFT[usize::from(!in_memory)],
         );
-        let ratio = |of: &dyn Fn(&Row, &Machine) -> Option<Level>| {
+        let ratio = |of: &dyn Fn(&Row, &MachineSpeed) -> Option<SpeedLevel>| {
             let (before, after) = (of(sides[0].0, sides[0].1)?, of(sides[1].0, sides[1].1)?);
             let interval = before
                 .1
@@ -247,7 +247,7 @@ impl Change {
                 .iter()
                 .all(|(row, _)| row.rounds.len() >= UNDISTURBED.1)
         {
-            let top = |machine: &Machine| {
+            let top = |machine: &MachineSpeed| {
                 Some(level(machine.0.values().copied().collect(), UNDISTURBED.0, risk)?.0)
             };
             let plain = ratio(&|row, _| level(speeds(row, 1.0), UNDISTURBED.0, risk))?;
@@ -256,7 +256,7 @@ impl Change {
                 ratio(&|row, machine| level(speeds(row, top(machine)?), UNDISTURBED.0, risk)),
             )
         } else {
-            let in_steps = |row: &Row, machine: &Machine| {
+            let in_steps = |row: &Row, machine: &MachineSpeed| {
                 row.rounds
                     .iter()
                     .filter_map(|(round, speed)| Some(speed / machine.0.get(round)?))
@@ -322,9 +322,9 @@ mod tests {
         });
         let (rows, machines) = (
             [&before, &after].map(Results::of),
-            [&before, &after].map(Machine::of),
+            [&before, &after].map(MachineSpeed::of),
         );
-        Change::of(
+        SpeedChange::of(
             [
                 (&rows[0].rows[0], &machines[0]),
                 (&rows[1].rows[0], &machines[1]),

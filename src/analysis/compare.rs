@@ -1,13 +1,13 @@
 //! Matches the cases of two runs, and says what else differs between them.
 
 use super::basis::Basis;
-use super::change::{Change, Machine, Scale, Verdict};
-use super::pool::{self, Pool};
+use super::change::{MachineSpeed, Scale, SpeedChange, Verdict};
+use super::pool::{self, ResultSet};
 use super::repeats::{self, LeastSpread};
 use super::row::Row;
 use super::rows::Results;
 use super::warnings::{self, Circumstances, Pair, Warning};
-use crate::case::{Case, Direction, Setup};
+use crate::case::{Case, Ciphers, Crypt, Direction, Setup};
 use crate::error::Exit;
 use crate::facts::{Disk, Medium};
 use crate::group::grouped;
@@ -15,20 +15,28 @@ use crate::record::{Header, Record};
 use crate::units::Speed;
 use std::collections::{BTreeSet, HashMap};
 
+pub fn volume_in_use(header: &Header) -> Option<&Setup> {
+    header
+        .cases
+        .iter()
+        .map(|case| &case.setup)
+        .find(|setup| setup.is_in_use())
+}
+
 /// One run among those compared.
 pub struct Side<'r, 'a> {
     pub name: String,
     pub record: &'a Record,
     /// Each row with figures, under the key that it is matched by.
     pub rows: Vec<(Case, &'r Row<'a>)>,
-    pub machine: Machine,
+    pub machine: MachineSpeed,
     /// How many rows failed, or were never reached.
     missing: usize,
-    pool: Option<&'r Pool<'a>>,
+    pool: Option<&'r ResultSet<'a>>,
 }
 
 impl<'r, 'a> Side<'r, 'a> {
-    pub fn of(pool: &'r Pool<'a>) -> Self {
+    pub fn of(pool: &'r ResultSet<'a>) -> Self {
         Self {
             pool: Some(pool),
             ..Self::whole(pool.name.clone(), &pool.results)
@@ -45,12 +53,27 @@ impl<'r, 'a> Side<'r, 'a> {
             .map_or_else(|| Vec::from_iter(row.speed()), |pool| pool.repeats(row))
     }
     pub fn whole(name: String, results: &'r Results<'a>) -> Self {
-        let rows = results.ok().map(|row| (row.case.clone(), row)).collect();
+        // The volume in use is compared with itself, whatever its owner has changed.
+        let volume = volume_in_use(&results.record.header).map(|setup| &setup.encryption);
+        let key = |row: &Row| match Some(&row.setup().encryption) == volume {
+            true => {
+                let any = Crypt {
+                    in_use: true,
+                    ..Crypt::of(Ciphers::named("any", None))
+                };
+                Case {
+                    setup: row.setup().with_crypt(|crypt| *crypt = any),
+                    workload: row.case.workload,
+                }
+            }
+            false => row.case.clone(),
+        };
+        let rows = results.ok().map(|row| (key(row), row)).collect();
         Self {
             name,
             record: results.record,
             rows,
-            machine: Machine::of(results.record),
+            machine: MachineSpeed::of(results.record),
             missing: results.missing,
             pool: None,
         }
@@ -69,7 +92,7 @@ impl<'r, 'a> Side<'r, 'a> {
             name: rows[0].setup().run.clone().unwrap_or_else(|| "#1".into()),
             record: results.record,
             rows: rows.into_iter().map(|row| (key(row), row)).collect(),
-            machine: Machine::default(),
+            machine: MachineSpeed::default(),
             missing: results.missing,
             pool: None,
         };
@@ -107,7 +130,7 @@ impl<'r, 'a> Side<'r, 'a> {
 
 pub struct Comparison<'r, 'a> {
     pub pairs: Vec<Pair<'r, 'a>>,
-    pub warnings: Vec<Warning<'r, 'a>>,
+    pub warnings: Vec<Warning>,
     /// How many rows could hide a regression, for want of a figure to trust on both sides.
     pub unjudged: usize,
     pub basis: Basis,
@@ -159,7 +182,12 @@ fn basis(sides: [&Side; 2], matched: &[(&Row, &Row)]) -> Basis {
 }
 
 /// `rows` is how many are judged together.
-fn change(basis: Basis, sides: [&Side; 2], [old, new]: [&Row; 2], rows: usize) -> Option<Change> {
+fn change(
+    basis: Basis,
+    sides: [&Side; 2],
+    [old, new]: [&Row; 2],
+    rows: usize,
+) -> Option<SpeedChange> {
     let [before, after] = sides;
     let is_emulated = sides.iter().any(|side| side.header().host.emulated);
 
@@ -171,7 +199,7 @@ fn change(basis: Basis, sides: [&Side; 2], [old, new]: [&Row; 2], rows: usize) -
                 LeastSpread::TURNS
             };
             repeats::in_turns([&pool::turns(old), &pool::turns(new)], rows, least)
-                .or_else(|| Change::untested(old, new))
+                .or_else(|| SpeedChange::untested(old, new))
         }
         Basis::Repeats { .. } => {
             let least = match () {
@@ -181,7 +209,7 @@ fn change(basis: Basis, sides: [&Side; 2], [old, new]: [&Row; 2], rows: usize) -
             };
             repeats::apart([&before.repeats(old), &after.repeats(new)], rows, least)
         }
-        Basis::OneBootEach { emulated: true } => Change::untested(old, new),
+        Basis::OneBootEach { emulated: true } => SpeedChange::untested(old, new),
         Basis::OneBootEach { .. } | Basis::Samples => {
             let is_shared =
                 |side: &&Side| side.header().host.hypervisor.is_some() && side.disk().is_some();
@@ -189,7 +217,7 @@ fn change(basis: Basis, sides: [&Side; 2], [old, new]: [&Row; 2], rows: usize) -
                 true => Scale::SHARED_DISK,
                 false => Scale::RUNS,
             };
-            Change::of(
+            SpeedChange::of(
                 [(old, &before.machine), (new, &after.machine)],
                 rows,
                 before.has_cpu_of(after),
@@ -248,16 +276,21 @@ impl<'r, 'a> Comparison<'r, 'a> {
             + before.missing)
             .max(after.missing);
 
-        if matched.is_empty() {
+        let has_common_cases = !matched.is_empty();
+        if !has_common_cases {
             matched = match_loosely(before, after);
         }
         let basis = basis([before, after], &matched);
-        let is_by_samples = matches!(
-            basis,
-            Basis::Samples | Basis::OneBootEach { emulated: false }
-        );
+        let is_by_samples = has_common_cases
+            && matches!(
+                basis,
+                Basis::Samples | Basis::OneBootEach { emulated: false }
+            );
         let pair = |&(old, new): &(&'r Row<'a>, &'r Row<'a>)| {
-            let change = change(basis, [before, after], [old, new], matched.len())?;
+            let change = match has_common_cases {
+                true => change(basis, [before, after], [old, new], matched.len())?,
+                false => SpeedChange::untested(old, new)?,
+            };
             Some(Pair {
                 before: old,
                 after: new,
@@ -291,6 +324,7 @@ impl<'r, 'a> Comparison<'r, 'a> {
         }
 
         let runs = Circumstances {
+            has_common_cases,
             emulated: [before, after].map(|side| side.header().host.emulated),
             machine_ratio: before
                 .machine
@@ -317,8 +351,8 @@ impl<'r, 'a> Comparison<'r, 'a> {
     pub fn regression(&self, percent: f64) -> Exit {
         let limit = 1.0 - percent / 100.0;
         let changes = || self.pairs.iter().map(|pair| pair.change);
-        let is_excluded = |change: Change| change.bounds.is_some_and(|(low, _)| low > limit);
-        let is_shown = |change: Change| {
+        let is_excluded = |change: SpeedChange| change.bounds.is_some_and(|(low, _)| low > limit);
+        let is_shown = |change: SpeedChange| {
             (change.verdict == Verdict::Slower && change.size <= limit)
                 || change.bounds.is_some_and(|(_, high)| high <= limit)
         };
@@ -369,7 +403,19 @@ fn match_loosely<'r, 'a>(
 /// The facts that are not the same on every side, each with its value on each.
 pub fn differences(sides: &[Side]) -> Vec<(String, Vec<Option<String>>)> {
     type Fact = fn(&Header) -> Option<String>;
-    let facts: [(&str, Fact); 11] = [
+    let facts: [(&str, Fact); 15] = [
+        ("volume", |header| {
+            let setup = volume_in_use(header)?;
+            let (sector, flags) = (
+                setup.sector_size().unwrap_or(512),
+                setup.flags().cloned().unwrap_or_default(),
+            );
+            Some(format!(
+                "{}, {sector}-byte sectors, flags {}",
+                setup.name(),
+                flags.to_string().replace('+', " ")
+            ))
+        }),
         ("kernel", |header| header.host.kernel.clone()),
         ("mitigations", |header| header.host.mitigations.clone()),
         ("cpu", |header| header.host.cpu.clone()),
@@ -399,6 +445,11 @@ pub fn differences(sides: &[Side]) -> Vec<(String, Vec<Option<String>>)> {
         ("disk", |header| {
             header.disk.as_ref().map(ToString::to_string)
         }),
+        ("zfs", |header| {
+            Some(header.host.zfs.as_ref()?.version.clone())
+        }),
+        ("zfs aes", |header| header.host.zfs.as_ref()?.aes.clone()),
+        ("zfs gcm", |header| header.host.zfs.as_ref()?.gcm.clone()),
         ("tool", |header| Some(header.tool.clone())),
     ];
     let mut all: Vec<(String, Vec<Option<String>>)> = facts

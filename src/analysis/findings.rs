@@ -9,7 +9,7 @@ use crate::units::Bytes;
 use std::collections::{HashMap, HashSet};
 
 #[derive(Debug, PartialEq)]
-pub enum Finding<'a> {
+pub enum Observation<'a> {
     /// The driver that an engine picks by itself loses to one that was pinned.
     SlowDriver {
         setup: &'a Setup,
@@ -29,7 +29,7 @@ pub enum Finding<'a> {
     Limit(Stages),
 }
 
-pub fn all<'a>(results: &Results<'a>) -> Vec<Finding<'a>> {
+pub fn all<'a>(results: &Results<'a>) -> Vec<Observation<'a>> {
     let groups = results.by_setup();
 
     let mut found = drivers(&groups);
@@ -43,11 +43,11 @@ pub fn all<'a>(results: &Results<'a>) -> Vec<Finding<'a>> {
             .as_ref()
             .and_then(|disk| disk.geometry),
     ));
-    found.extend(Stages::of(results).map(Finding::Limit));
+    found.extend(Stages::of(results).map(Observation::Limit));
     found
 }
 
-fn drivers<'a>(groups: &[Group<'_, 'a>]) -> Vec<Finding<'a>> {
+fn drivers<'a>(groups: &[Group<'_, 'a>]) -> Vec<Observation<'a>> {
     let (pinned, unpinned): (Vec<&Group>, Vec<&Group>) = groups
         .iter()
         .partition(|group| group.setup.pinned_driver().is_some());
@@ -65,7 +65,7 @@ fn drivers<'a>(groups: &[Group<'_, 'a>]) -> Vec<Finding<'a>> {
         let (own, faster) = (pick.rows[0].driver(), pinned.rows[0].driver());
         if let Some(gain) = pinned
             .against(pick)
-            .filter(|gain| gain.is_above(1.1) && own != faster)
+            .filter(|gain| gain.is_above(stats::MARGIN) && own != faster)
         {
             wins.push((pick.setup, own, faster.unwrap_or_default(), gain));
         }
@@ -77,7 +77,7 @@ fn drivers<'a>(groups: &[Group<'_, 'a>]) -> Vec<Finding<'a>> {
         .into_iter()
         .filter(|(setup, ..)| seen.insert(*setup))
         .take(8);
-    best.map(|(setup, own, faster, gain)| Finding::SlowDriver {
+    best.map(|(setup, own, faster, gain)| Observation::SlowDriver {
         setup,
         own,
         faster,
@@ -86,7 +86,7 @@ fn drivers<'a>(groups: &[Group<'_, 'a>]) -> Vec<Finding<'a>> {
     .collect()
 }
 
-fn slow_members(groups: &[Group]) -> Vec<Finding<'static>> {
+fn slow_members(groups: &[Group]) -> Vec<Observation<'static>> {
     let mut members: Vec<&Group> = groups
         .iter()
         .filter(|group| group.setup.member().is_some())
@@ -99,7 +99,7 @@ fn slow_members(groups: &[Group]) -> Vec<Finding<'static>> {
     let slow = |member: &&Group| {
         let share = member.against(usual)?;
         let is_slow = share.median < 0.8 && share.interval.is_none_or(|(_, high)| high < 0.9);
-        is_slow.then_some(Finding::SlowMember {
+        is_slow.then_some(Observation::SlowMember {
             number: member.setup.member()?,
             share: share.median,
         })
@@ -107,7 +107,7 @@ fn slow_members(groups: &[Group]) -> Vec<Finding<'static>> {
     members.iter().filter_map(slow).collect()
 }
 
-fn alignment(groups: &[Group], existing: Option<Geometry>) -> Option<Finding<'static>> {
+fn alignment(groups: &[Group], existing: Option<Geometry>) -> Option<Observation<'static>> {
     let is_own = |setup: &Setup| {
         !setup.is_baseline()
             && setup.offset() == Some(Geometry::luks2_offset(setup.geometry().or(existing)))
@@ -136,7 +136,7 @@ fn alignment(groups: &[Group], existing: Option<Geometry>) -> Option<Finding<'st
         .filter(differs_in_offset)
         .filter_map(judge)
         .collect();
-    (!others.is_empty()).then_some(Finding::Alignment {
+    (!others.is_empty()).then_some(Observation::Alignment {
         own: offset,
         others,
     })
@@ -225,7 +225,7 @@ mod tests {
 
         assert!(matches!(
             all(&Results::of(&fake.record))[..],
-            [Finding::SlowMember { number: 3, .. }]
+            [Observation::SlowMember { number: 3, .. }]
         ));
     }
 
@@ -242,7 +242,7 @@ mod tests {
 
         assert!(matches!(
             all(&Results::of(&fake.record))[..],
-            [Finding::SlowDriver { faster: "fast", .. }]
+            [Observation::SlowDriver { faster: "fast", .. }]
         ));
     }
 

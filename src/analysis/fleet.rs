@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 const ODD: f64 = 1.25;
 
 /// Hosts with the same CPU and kernel.
-pub struct Kind {
+pub struct HostGroup {
     pub cpu: String,
     pub kernel: String,
     /// Each host's place among the sides, and its speed relative to the whole fleet's median.
@@ -19,7 +19,7 @@ pub struct Kind {
 }
 
 pub struct Fleet {
-    pub kinds: Vec<Kind>,
+    pub kinds: Vec<HostGroup>,
     /// A host's place, its speed relative to its peers, and what those are.
     pub odd: Vec<(usize, f64, &'static str)>,
 }
@@ -57,10 +57,10 @@ impl Fleet {
         }
         let middle =
             |hosts: &[(usize, f64)]| stats::median(hosts.iter().map(|(_, relative)| *relative));
-        let kinds: Vec<Kind> = groups
+        let kinds: Vec<HostGroup> = groups
             .into_iter()
             .filter_map(|((cpu, kernel), hosts)| {
-                Some(Kind {
+                Some(HostGroup {
                     median: middle(&hosts)?,
                     cpu,
                     kernel,

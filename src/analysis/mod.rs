@@ -6,8 +6,10 @@ pub mod basis;
 mod caveats;
 pub mod change;
 pub mod compare;
+pub mod effect;
 pub mod findings;
 pub mod fleet;
+pub mod machines;
 pub mod pool;
 mod repeats;
 mod row;
@@ -19,5 +21,5 @@ pub mod testing;
 pub mod tuning;
 pub mod warnings;
 
-pub use row::{Row, ratio};
+pub use row::{Group, Row, ratio};
 pub use rows::Results;

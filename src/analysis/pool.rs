@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 /// One side of a comparison: a result, or several of one kernel and settings, or of one label.
-pub struct Pool<'a> {
+pub struct ResultSet<'a> {
     pub name: String,
     /// Of several, the first one's record, with the rows of all.
     pub results: Results<'a>,
@@ -77,7 +77,7 @@ pub fn is_one_machine_varied(headers: &[&Header]) -> bool {
             > 1
 }
 
-impl<'a> Pool<'a> {
+impl<'a> ResultSet<'a> {
     pub fn single(name: String, results: Results<'a>) -> Self {
         let boots = match results.record.header.series {
             Some(_) => results

@@ -1,8 +1,8 @@
 //! Whether a row changed, judged by how its speed varies from boot to boot, or from turn to turn.
 
-use super::change::{Change, RISK, Ratio, Scale, Verdict};
+use super::change::{RISK, Ratio, Scale, SpeedChange, Verdict};
 use super::stats::{self, Estimate};
-use crate::plan::cost::LOOKS;
+use crate::record::LOOKS_AT_TURNS;
 use std::collections::HashMap;
 
 /// From so many turns on, the median and its ranks take over from the mean, which one bad turn can move.
@@ -42,13 +42,13 @@ fn student(centre: f64, error: f64, freedom: usize, risk: f64) -> Ratio {
 }
 
 /// `with` gives the ratio that so many repeats would, if they were like those so far.
-fn change(ratio: Ratio, scale: Scale, count: usize, with: impl Fn(usize) -> Ratio) -> Change {
+fn change(ratio: Ratio, scale: Scale, count: usize, with: impl Fn(usize) -> Ratio) -> SpeedChange {
     let verdict = ratio.verdict(scale);
     let mut counts =
         std::iter::successors(Some(count + 1), |count| Some(count + count.div_ceil(4))).take(30);
     let settles = |count: &usize| with(*count).verdict(scale) != Verdict::Unknown;
 
-    Change {
+    SpeedChange {
         raw: ratio,
         normalised: None,
         size: ratio.point,
@@ -61,7 +61,7 @@ fn change(ratio: Ratio, scale: Scale, count: usize, with: impl Fn(usize) -> Rati
 }
 
 /// From speeds that were measured at unrelated times. `rows` are judged together.
-pub fn apart(sides: [&[f64]; 2], rows: usize, least: LeastSpread) -> Option<Change> {
+pub fn apart(sides: [&[f64]; 2], rows: usize, least: LeastSpread) -> Option<SpeedChange> {
     let [old, new] = sides.map(<[f64]>::len);
     let freedom = (old + new).checked_sub(2).filter(|_| old.min(new) > 0)?;
     let [before, after] =
@@ -84,13 +84,13 @@ pub fn apart(sides: [&[f64]; 2], rows: usize, least: LeastSpread) -> Option<Chan
 
 /// From numbered turns, each set against the other side's of the same number. The interval holds at each
 /// of the looks after which `versus` may stop.
-pub fn in_turns(sides: [&[(u32, f64)]; 2], rows: usize, least: LeastSpread) -> Option<Change> {
+pub fn in_turns(sides: [&[(u32, f64)]; 2], rows: usize, least: LeastSpread) -> Option<SpeedChange> {
     let before: HashMap<u32, f64> = sides[0].iter().copied().collect();
     let logs: Vec<f64> = sides[1]
         .iter()
         .filter_map(|(turn, speed)| Some((speed / before.get(turn)?).ln()))
         .collect();
-    let (count, risk) = (logs.len(), RISK / rows as f64 / f64::from(LOOKS));
+    let (count, risk) = (logs.len(), RISK / rows as f64 / f64::from(LOOKS_AT_TURNS));
     let median = stats::median(logs.iter().copied())?;
 
     let (mean, squares) = moments(&logs);

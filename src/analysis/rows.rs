@@ -5,9 +5,9 @@ use super::row::{Group, Row, ratio, ratio_at};
 use super::stats::{self, Estimate};
 use crate::case::{Case, Caveat, Caveats, Direction, Status};
 use crate::group::grouped;
-use crate::plan::cost::LOOKS;
+use crate::plan::Strategy;
 use crate::record::{Entry, Figures, Imported, Record, Sample};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 /// A p99 of fewer requests would rest on less than ten of them.
@@ -37,7 +37,14 @@ fn on_cpu(case: &Case, samples: &[&Sample]) -> Vec<f64> {
         .collect()
 }
 
-fn figures(samples: &[&Sample]) -> Option<Figures> {
+/// The clock's ticks can make a short sample seem a little busier than is possible. Far more than that
+/// is the time of other work, which earlier releases counted with a background write.
+fn cpu_percent(busy: f64, cores: Option<u32>) -> Option<f64> {
+    let most = cores.map_or(f64::INFINITY, f64::from);
+    (busy <= 1.5 * most).then(|| 100.0 * busy.min(most))
+}
+
+fn figures(samples: &[&Sample], cores: Option<u32>) -> Option<Figures> {
     let speed = Estimate::of(samples.iter().map(|sample| sample.speed()).collect(), 0.95)?;
     let seconds: f64 = samples.iter().map(|sample| sample.seconds).sum();
     let operations = samples
@@ -67,7 +74,7 @@ fn figures(samples: &[&Sample]) -> Option<Figures> {
         ),
         p50_us: stats::latency(&latency, 0.5),
         p99_us: stats::latency(&latency, 0.99).filter(|_| operations >= LEAST_FOR_P99),
-        cpu_percent: cpu_seconds.map(|used| 100.0 * used / seconds),
+        cpu_percent: cpu_seconds.and_then(|used| cpu_percent(used / seconds, cores)),
         load: stats::median(samples.iter().filter_map(|sample| sample.load)),
     })
 }
@@ -89,9 +96,9 @@ fn with_drift(factor: Estimate) -> Estimate {
     }
 }
 
-fn sampled<'a>(blank: Row<'a>, samples: &[&Sample]) -> Row<'a> {
+fn sampled<'a>(blank: Row<'a>, samples: &[&Sample], cores: Option<u32>) -> Row<'a> {
     Row {
-        figures: figures(samples).map(Rc::new),
+        figures: figures(samples, cores).map(Rc::new),
         rounds: samples
             .iter()
             .map(|sample| (sample.round, sample.speed()))
@@ -146,7 +153,7 @@ impl<'a> Results<'a> {
         );
         let mut imported_of = by_case(record.imported(), |row| row.case);
         let verdicts: HashMap<_, _> = record
-            .verdicts()
+            .exclusions()
             .map(|verdict| (verdict.case, verdict))
             .collect();
         let proofs: HashMap<_, _> = record.proofs().map(|proof| (proof.case, proof)).collect();
@@ -212,7 +219,11 @@ impl<'a> Results<'a> {
                             Some("the run ended before it was measured"),
                         )
                     }
-                    None => sampled(blank(direction, Status::Ok, None), &own),
+                    None => sampled(
+                        blank(direction, Status::Ok, None),
+                        &own,
+                        record.header.host.cores,
+                    ),
                 });
             }
         }
@@ -240,14 +251,14 @@ impl<'a> Results<'a> {
             row.caveats = caveats::of(row, &self.record.header, throttled);
             // One cipher against two would be taken for what encryption costs.
             row.factor
-                .take_if(|_| row.caveats.has(Caveat::EncryptedBaseline));
+                .take_if(|_| row.caveats.contains(Caveat::EncryptedBaseline));
         }
     }
 
     /// Whether there was encryption under the baseline too.
     pub fn has_encrypted_baseline(&self) -> bool {
         self.ok()
-            .any(|row| row.caveats.has(Caveat::EncryptedBaseline))
+            .any(|row| row.caveats.contains(Caveat::EncryptedBaseline))
     }
 
     fn add_factors(&mut self) {
@@ -265,10 +276,9 @@ impl<'a> Results<'a> {
 
         // A run that could have stopped at any of its looks needs intervals that hold at all of them.
         let settings = &self.record.header.settings;
-        let (looks, is_brief) = (
-            settings.precision.map_or(1, |_| LOOKS),
-            settings.paired && settings.precision.is_none(),
-        );
+        let looks = self.record.looks();
+        let is_brief =
+            matches!(settings.strategy, Strategy::Paired { .. }) && settings.precision.is_none();
         let factor = |row: &Row, baseline: &Row| {
             let pair = [(row, baseline)];
             let strict = ratio_at(&pair, 1.0 - 0.05 / f64::from(looks));
@@ -280,13 +290,44 @@ impl<'a> Results<'a> {
         for at in 0..self.rows.len() {
             let row = &self.rows[at];
             if row.figures.is_some() && row.factor.is_none() && row.setup().member().is_none() {
-                let baseline = baselines
-                    .get(&(&row.case.baseline(), row.direction))
-                    .copied();
+                // In a paste of several disks, each has a baseline under its own name.
+                let mut own = row.case.baseline();
+                own.setup.run.clone_from(&row.setup().run);
+                let baseline = [own, row.case.baseline()]
+                    .iter()
+                    .find_map(|case| baselines.get(&(case, row.direction)).copied());
                 self.rows[at].factor =
                     baseline.and_then(|baseline| factor(row, &self.rows[baseline]));
             }
         }
+    }
+
+    /// A quantile of a row's latencies in each round, in microseconds.
+    pub fn latencies(&self, row: &Row, share: f64) -> BTreeMap<u32, f64> {
+        let own = self
+            .record
+            .samples()
+            .filter(|one| one.case == row.index && one.direction == row.direction);
+        own.filter_map(|one| Some((one.round, stats::latency(one.latency.as_ref()?, share)?)))
+            .collect()
+    }
+
+    /// That quantile in a usual round.
+    pub fn latency(&self, row: &Row, share: f64) -> Option<Estimate> {
+        if row.rounds.is_empty() {
+            let median = row.figure(|all| if share > 0.5 { all.p99_us } else { all.p50_us })?;
+            return Some(Estimate {
+                median,
+                interval: None,
+            });
+        }
+        Estimate::of(self.latencies(row, share).into_values().collect(), 0.95)
+    }
+
+    pub fn baseline_of(&self, row: &Row) -> Option<&Row<'a>> {
+        let case = row.case.baseline();
+        self.ok()
+            .find(|other| *other.case == case && other.direction == row.direction)
     }
 
     /// The rows that hold figures.
@@ -311,7 +352,7 @@ impl<'a> Results<'a> {
 mod tests {
     use super::super::testing::Fake;
     use super::*;
-    use crate::record::{Entry, Verdict};
+    use crate::record::{Entry, Exclusion};
 
     #[test]
     fn a_factor_comes_from_the_same_rounds() {
@@ -335,7 +376,7 @@ mod tests {
             Some(500.0)
         );
 
-        record.entries.push(Entry::Verdict(Verdict {
+        record.entries.push(Entry::Exclusion(Exclusion {
             case: 2,
             status: Status::Failed,
             reason: "I/O error".into(),

@@ -1,5 +1,10 @@
 //! Medians and their distribution-free intervals.
 
+/// What a cipher, a stack or a setting has to gain to take the place of a more usual one.
+pub const MARGIN: f64 = 1.10;
+/// The same, where the change has a price: a shorter key, a rewrite of the disk, or no disk measured.
+pub const HIGH_MARGIN: f64 = 1.25;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
     pub median: f64,
@@ -52,11 +57,6 @@ impl Estimate {
     pub fn reach(&self) -> Option<f64> {
         let (low, high) = self.interval?;
         Some((high / self.median - 1.0).max(1.0 - low / self.median))
-    }
-
-    /// Whether its interval is too wide to be worth showing in place of it.
-    pub fn is_vague(&self) -> bool {
-        self.interval.is_some_and(|(low, high)| high > 3.0 * low)
     }
 
     /// The interval, or where there is none, the one figure twice.

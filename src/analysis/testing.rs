@@ -38,6 +38,14 @@ impl Fake {
         )
     }
 
+    /// The blocks under a volume in use.
+    pub fn volume() -> Self {
+        Self {
+            target: Target::Volume,
+            ..Self::disk()
+        }
+    }
+
     pub fn memory() -> Self {
         Self::on(Target::Memory, None)
     }

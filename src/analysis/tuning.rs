@@ -1,12 +1,12 @@
 //! Judges a search's challenger against the defaults.
 
 use super::stats::{self, Estimate};
-use crate::plan::cost;
+use crate::plan::{Strategy, search};
 use crate::record::{Record, Sample, Trial};
 use std::collections::{BTreeSet, HashMap};
 
 /// A gain has to be this large, at 99% confidence, to be worth leaving the defaults for.
-pub const LEAST_GAIN: f64 = 1.03;
+const LEAST_GAIN: f64 = 1.03;
 
 /// Higher is better: speed, or beside a background write, how short the slow reads are.
 fn merit(record: &Record, sample: &Sample) -> Option<f64> {
@@ -66,20 +66,16 @@ pub struct Unfinished {
 impl Unfinished {
     /// A confirmed gain stands by itself. Keeping the defaults also takes every candidate to have been tried.
     pub fn of(record: &Record) -> Option<Self> {
-        let (cases, outcome) = (&record.header.cases, Outcome::of(record));
-        if outcome.is_none() && !record.header.settings.is_search() {
+        let (cases, outcome) = (&record.header.cases, SearchOutcome::of(record));
+        if outcome.is_none() && record.header.settings.strategy.purpose().is_none() {
             return None;
         }
 
         let sampled: BTreeSet<usize> = record.samples().map(|sample| sample.case).collect();
-        let ended: BTreeSet<usize> = record.verdicts().map(|verdict| verdict.case).collect();
-        let mut field = cost::visits(cases, 0..cases.len())
-            .into_iter()
-            .skip(1)
-            .collect::<Vec<_>>();
+        let ended: BTreeSet<usize> = record.exclusions().map(|verdict| verdict.case).collect();
+        let mut field = search::candidates(cases, record.header.settings.strategy);
         field.retain(|candidate| {
-            !cases[candidate[0]].setup.is_baseline()
-                && !candidate.iter().any(|case| ended.contains(case))
+            candidate[0] != 0 && !candidate.iter().any(|case| ended.contains(case))
         });
         let tried = field
             .iter()
@@ -99,17 +95,18 @@ impl Unfinished {
     }
 }
 
-pub struct Outcome<'a> {
+pub struct SearchOutcome<'a> {
     pub trial: &'a Trial,
     /// With its 99% interval.
     pub gain: Option<Estimate>,
     pub rounds: usize,
+    least_gain: f64,
 }
 
-impl<'a> Outcome<'a> {
+impl<'a> SearchOutcome<'a> {
     pub fn of(record: &'a Record) -> Option<Self> {
         let trial = record.trials().next_back()?;
-        let failed = record.verdicts().any(|verdict| {
+        let failed = record.exclusions().any(|verdict| {
             trial.challenger.contains(&verdict.case) || trial.defaults.contains(&verdict.case)
         });
         let gains = if failed {
@@ -121,11 +118,16 @@ impl<'a> Outcome<'a> {
             trial,
             rounds: gains.len(),
             gain: Estimate::of(gains, 0.99),
+            // A live search takes its rounds in a few long blocks, between which the disk can drift.
+            least_gain: match record.header.settings.strategy {
+                Strategy::Live(_) => stats::MARGIN,
+                _ => LEAST_GAIN,
+            },
         })
     }
 
     pub fn is_gain(&self) -> bool {
-        self.gain.is_some_and(|gain| gain.is_above(LEAST_GAIN))
+        self.gain.is_some_and(|gain| gain.is_above(self.least_gain))
     }
 }
 
@@ -133,7 +135,7 @@ impl<'a> Outcome<'a> {
 mod tests {
     use super::super::testing::Fake;
     use super::*;
-    use crate::plan::search::Purpose;
+    use crate::plan::Purpose;
     use crate::record::Entry;
 
     fn is_gain(defaults: &[f64], challenger: &[f64], first_round: u32) -> bool {
@@ -151,7 +153,7 @@ mod tests {
             first_round,
         };
         record.entries.push(Entry::Trial(trial));
-        Outcome::of(&record).unwrap().is_gain()
+        SearchOutcome::of(&record).unwrap().is_gain()
     }
 
     #[test]

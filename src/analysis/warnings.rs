@@ -1,48 +1,60 @@
 //! What makes a comparison of two runs mean less than it seems to.
 
 use super::basis::Basis;
-use super::change::{Change, Verdict};
+use super::change::{SpeedChange, Verdict};
 use super::row::Row;
 use crate::units::Speed;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Pair<'r, 'a> {
     pub before: &'r Row<'a>,
     pub after: &'r Row<'a>,
-    pub change: Change,
+    pub change: SpeedChange,
 }
 
-/// Something in which two paired rows can differ.
-#[derive(Clone, Copy, Debug, strum::VariantArray)]
-pub enum Aspect {
-    Engine,
-    BlockSize,
-    SectorSize,
-    InFlight,
-    Target,
-    Stack,
+/// A field of the case in which two rows differ, with its value in each.
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    pub field: String,
+    pub values: [Option<String>; 2],
 }
 
-impl Aspect {
-    fn differs(self, one: &Row, other: &Row) -> bool {
-        let (first, second) = (one.setup(), other.setup());
-        match self {
-            Self::Engine => first.source != second.source,
-            Self::BlockSize => one.work().block_size != other.work().block_size,
-            Self::SectorSize => first.sector_size() != second.sector_size(),
-            Self::InFlight => one.case.workload.in_flight() != other.case.workload.in_flight(),
-            Self::Target => first.target() != second.target(),
-            Self::Stack => first.layout() != second.layout(),
-        }
-    }
+/// The fields come from the case's own record, so a new one cannot be forgotten here.
+fn mismatches(pair: &Pair) -> Vec<Mismatch> {
+    let fields = |row: &Row| -> BTreeMap<String, String> {
+        let case = serde_json::to_value(row.case).unwrap_or_default();
+        let parts = case
+            .as_object()
+            .into_iter()
+            .flat_map(|parts| parts.values());
+        let text = |value: &serde_json::Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
+        parts
+            .filter_map(|part| part.as_object())
+            .flatten()
+            .map(|(name, value)| (name.clone(), text(value)))
+            .collect()
+    };
+    let both = [fields(pair.before), fields(pair.after)];
+    let names: BTreeSet<&String> = both.iter().flat_map(BTreeMap::keys).collect();
+    let mismatch = |field: &String| Mismatch {
+        field: field.clone(),
+        values: both.each_ref().map(|fields| fields.get(field).cloned()),
+    };
+    // Tools spell one cipher differently, and a run's name is no setting.
+    let all = names
+        .into_iter()
+        .filter(|name| !["cipher", "run"].contains(&name.as_str()))
+        .map(mismatch);
+    all.filter(|one| one.values[0] != one.values[1]).collect()
 }
 
-pub enum Warning<'r, 'a> {
-    Differs {
-        aspect: Aspect,
-        before: &'r Row<'a>,
-        after: &'r Row<'a>,
-    },
+pub enum Warning {
+    /// No case is the same in both runs, so the nearest ones are set side by side, without a verdict.
+    Differs(Vec<Mismatch>),
     /// Which of the two runs are emulated. One at least is.
     Emulated([bool; 2]),
     /// The reference loop's speed after, over before.
@@ -71,6 +83,7 @@ pub enum Warning<'r, 'a> {
 
 /// What is known of two runs as a whole.
 pub struct Circumstances {
+    pub has_common_cases: bool,
     pub basis: Basis,
     pub emulated: [bool; 2],
     pub machine_ratio: Option<f64>,
@@ -79,23 +92,21 @@ pub struct Circumstances {
     pub disk_speed: Option<f64>,
 }
 
-pub fn all<'r, 'a>(pairs: &[Pair<'r, 'a>], runs: Circumstances) -> Vec<Warning<'r, 'a>> {
-    let differs = |&aspect: &Aspect| {
-        let pair = pairs
-            .iter()
-            .find(|pair| aspect.differs(pair.before, pair.after))?;
-        Some(Warning::Differs {
-            aspect,
-            before: pair.before,
-            after: pair.after,
-        })
-    };
-    let mut all: Vec<Warning> = <Aspect as strum::VariantArray>::VARIANTS
-        .iter()
-        .filter_map(differs)
-        .collect();
+pub fn all(pairs: &[Pair], runs: Circumstances) -> Vec<Warning> {
+    let mut all = Vec::new();
+    if !runs.has_common_cases {
+        let fields = crate::group::grouped(pairs.iter().take(1000).flat_map(mismatches), |one| {
+            one.field.clone()
+        });
+        all.push(Warning::Differs(
+            fields
+                .into_iter()
+                .map(|mut same| same.swap_remove(0))
+                .collect(),
+        ));
+    }
 
-    let any = |test: &dyn Fn(&Change) -> bool| pairs.iter().any(|pair| test(&pair.change));
+    let any = |test: &dyn Fn(&SpeedChange) -> bool| pairs.iter().any(|pair| test(&pair.change));
     let unmatched = runs.rows.saturating_sub(2 * pairs.len());
     all.extend(
         runs.emulated
@@ -125,6 +136,7 @@ pub fn all<'r, 'a>(pairs: &[Pair<'r, 'a>], runs: Circumstances) -> Vec<Warning<'
     };
     all.extend(matches!(runs.basis, Basis::Turns { boots: true, .. }).then_some(Warning::Guests));
     all.extend(match runs.basis {
+        _ if !runs.has_common_cases => None,
         Basis::OneBootEach { emulated } => Some(Warning::OneBootEach { emulated }),
         Basis::Samples if any(&|change| change.raw.interval.is_none()) => Some(Warning::NoSpread),
         _ => any(&|change| change.verdict == Verdict::Unknown).then_some(unsettled),
@@ -134,7 +146,7 @@ pub fn all<'r, 'a>(pairs: &[Pair<'r, 'a>], runs: Circumstances) -> Vec<Warning<'
     if let Some(disk) = runs.disk_speed {
         let is_moot = |pair: &&Pair| {
             pair.before.setup().in_memory()
-                && pair.change.verdict != Verdict::Same
+                && [Verdict::Faster, Verdict::Slower].contains(&pair.change.verdict)
                 && [pair.before, pair.after]
                     .iter()
                     .all(|row| row.speed() > Some(disk))

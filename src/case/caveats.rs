@@ -1,43 +1,37 @@
 //! What makes a figure mean less than its label says.
 
-use crate::macros::words;
+use enumset::{EnumSet, EnumSetType};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-words! {
-    Caveat, "caveat" {
-        EncryptedBaseline = "encrypted-baseline",
-        LoopDevice = "loop-device",
-        Cached = "cached",
-        CopyOnWrite = "copy-on-write",
-        Emulated = "emulated",
-        Throttled = "throttled",
-    }
+#[derive(Debug, EnumSetType, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Caveat {
+    EncryptedBaseline,
+    LoopDevice,
+    Cached,
+    CopyOnWrite,
+    Emulated,
+    Throttled,
+    SmallPool,
 }
 
-/// A set, small enough for every row to have its own.
+/// A set, which is written with `+` between its members.
 #[derive(Clone, Copy, Debug, Default, PartialEq, SerializeDisplay, DeserializeFromStr)]
-pub struct Caveats(u8);
+pub struct Caveats(EnumSet<Caveat>);
 
-impl Caveats {
-    pub fn has(self, caveat: Caveat) -> bool {
-        self.0 & (1 << caveat as u8) != 0
-    }
+impl std::ops::Deref for Caveats {
+    type Target = EnumSet<Caveat>;
 
-    pub fn is_empty(&self) -> bool {
-        self.0 == 0
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = Caveat> {
-        let all = Caveat::ALL.iter().copied();
-        all.filter(move |caveat| self.has(*caveat))
+    fn deref(&self) -> &EnumSet<Caveat> {
+        &self.0
     }
 }
 
 impl FromIterator<Caveat> for Caveats {
     fn from_iter<I: IntoIterator<Item = Caveat>>(all: I) -> Self {
-        Self(all.into_iter().fold(0, |set, one| set | (1 << one as u8)))
+        Self(all.into_iter().collect())
     }
 }
 
@@ -45,14 +39,19 @@ impl FromStr for Caveats {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let words = text.split('+').filter(|word| !word.trim().is_empty());
-        words.map(str::parse::<Caveat>).collect()
+        let words = text
+            .split('+')
+            .map(str::trim)
+            .filter(|word| !word.is_empty());
+        let unknown = |word| format!("unknown caveat `{}`", crate::text::excerpt(word));
+        words
+            .map(|word| word.parse::<Caveat>().map_err(|_| unknown(word)))
+            .collect()
     }
 }
 
 impl Display for Caveats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<&str> = self.iter().map(Caveat::word).collect();
-        f.write_str(&words.join("+"))
+        f.write_str(&Vec::from_iter(self.iter().map(|caveat| caveat.to_string())).join("+"))
     }
 }

@@ -13,10 +13,23 @@ words! { Filesystem, "filesystem" { Ext4 = "ext4", Xfs = "xfs", Btrfs = "btrfs",
 
 words! {
     /// How a ZFS pool joins its disks.
-    Pool, "pool" { Stripe = "zfs", Mirror = "zfs-mirror", Raidz1 = "zfs-raidz1", Raidz2 = "zfs-raidz2" }
+    PoolLayout, "pool" { Stripe = "zfs", Mirror = "zfs-mirror", Raidz1 = "zfs-raidz1", Raidz2 = "zfs-raidz2" }
 }
 
-impl Pool {
+impl PoolLayout {
+    /// OpenZFS charges each dirty byte 24 times against the free space, and stalls the writer beyond that.
+    /// From the smaller of these sizes on, a file that is worth measuring stays clear of that.
+    pub const USUAL_MEMBER: Bytes = Bytes::mib(1024);
+    pub const LEAST_ROOMY_MEMBER: Bytes = Bytes::mib(384);
+
+    /// The largest file that can be rewritten on members of this size without stalls.
+    pub fn file_size(member: Bytes) -> Option<Bytes> {
+        /// What a pool keeps for itself.
+        const RESERVED: Bytes = Bytes::mib(128);
+        (member >= Self::LEAST_ROOMY_MEMBER)
+            .then(|| Bytes((member.0 - RESERVED.0) / 28).round_down(MIB))
+    }
+
     /// Its word in `zpool create`.
     pub fn vdev(self) -> Option<&'static str> {
         self.word().strip_prefix("zfs-")
@@ -90,7 +103,7 @@ pub enum Layer {
     ZfsNative,
     Raid(Level),
     Filesystem(Filesystem),
-    Pool(Pool),
+    Pool(PoolLayout),
 }
 
 impl Layer {
@@ -99,7 +112,7 @@ impl Layer {
         let filesystems = Filesystem::ALL.iter().copied().map(Self::Filesystem);
         [Self::Crypt, Self::Luks2, Self::Fscrypt, Self::ZfsNative]
             .into_iter()
-            .chain(Pool::ALL.iter().copied().map(Self::Pool))
+            .chain(PoolLayout::ALL.iter().copied().map(Self::Pool))
             .chain(raids)
             .chain(filesystems)
     }
@@ -177,7 +190,7 @@ impl Layout {
         })
     }
 
-    pub fn pool(&self) -> Option<Pool> {
+    pub fn pool(&self) -> Option<PoolLayout> {
         self.0.iter().find_map(|layer| {
             if let Layer::Pool(pool) = layer {
                 Some(*pool)
@@ -206,7 +219,7 @@ impl Layout {
     pub fn around(layer: Layer) -> Self {
         match layer {
             Layer::Fscrypt => Self(vec![Layer::Filesystem(Filesystem::Ext4), layer]),
-            Layer::ZfsNative => Self(vec![Layer::Pool(Pool::Stripe), layer]),
+            Layer::ZfsNative => Self(vec![Layer::Pool(PoolLayout::Stripe), layer]),
             _ => Self::only(layer),
         }
     }
@@ -231,7 +244,7 @@ impl Layout {
     pub fn least_members(&self) -> u32 {
         self.raid()
             .map(Level::least_members)
-            .or(self.pool().map(Pool::least_members))
+            .or(self.pool().map(PoolLayout::least_members))
             .unwrap_or(1)
     }
 

@@ -11,7 +11,7 @@ mod workload;
 
 pub use caveats::{Caveat, Caveats};
 pub use encryption::{Ciphers, Crypt, Encryption};
-pub use layout::{Filesystem, Geometry, Layer, Layout, Level, Pool};
+pub use layout::{Filesystem, Geometry, Layer, Layout, Level, PoolLayout};
 pub use setup::{Case, Setup};
 pub use source::{Engine, Fidelity, Profile, Source, Tool};
 pub use storage::{Stack, Storage};

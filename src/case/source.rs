@@ -74,6 +74,7 @@ words! {
     /// A tool whose output can be imported.
     Tool, "tool" {
         Cryptsetup = "cryptsetup", OpenSsl = "openssl", Tcrypt = "tcrypt", Fio = "fio", Dd = "dd", Hdparm = "hdparm", Diskmark = "diskmark",
+        PgTestFsync = "pg_test_fsync",
     }
 }
 

@@ -1,6 +1,6 @@
 //! The kernel's cipher implementations, from the text of /proc/crypto.
 
-use crate::macros::regex;
+use lazy_regex::regex;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Implementation {
@@ -25,6 +25,9 @@ pub enum Acceleration {
     Assembly,
     /// Vector instructions, for CPUs without AES instructions.
     Vectors,
+    /// The kernel's AES library, without code for a whole mode. It uses AES instructions where the CPU
+    /// has them, but one block at a time.
+    BlockByBlock,
     None,
     /// Drivers get renamed, so a new name is evidence of nothing.
     Unknown,
@@ -42,6 +45,7 @@ impl Acceleration {
         match driver {
             "software" => Self::None,
             "accelerated software" => Self::Assembly,
+            _ if regex!(r"(?:^|[(,])aes-lib(?:$|[),])").is_match(driver) => Self::BlockByBlock,
             _ if is_generic(driver) => Self::None,
             _ if engine.is_match(driver) => Self::Engine,
             _ if instructions.is_match(driver) => Self::Instructions,
@@ -51,7 +55,18 @@ impl Acceleration {
     }
 }
 
-/// Whether a driver works from tables, without the CPU's cipher instructions.
+impl Implementation {
+    /// The library's whole modes keep their name when they are optimised, and get a higher priority.
+    pub fn acceleration(&self) -> Acceleration {
+        match self.priority.filter(|_| self.driver.ends_with("-aes-lib")) {
+            Some(..300) => Acceleration::BlockByBlock,
+            Some(_) => Acceleration::Instructions,
+            None => Acceleration::of(&self.driver),
+        }
+    }
+}
+
+/// Whether a driver has no code of its own for this CPU and mode, so that a module could be faster.
 pub fn is_generic(driver: &str) -> bool {
     let plain_c = regex!(r"(?:aes|serpent|twofish|camellia|xchacha[0-9]+)-(?:generic|fixed-time)");
     // Only the bare cipher: the library's whole modes, such as xts-aes-lib, may be accelerated.
@@ -113,12 +128,26 @@ mod tests {
             ("xts(ecb-aes-caam)", Acceleration::Engine),
             ("xts-aes-neonbs", Acceleration::Vectors),
             ("xts(ecb(aes-generic))", Acceleration::None),
-            ("xts(ecb(aes-lib))", Acceleration::None),
+            ("xts(ecb(aes-lib))", Acceleration::BlockByBlock),
             ("cbc(aes-arm64)", Acceleration::None),
             ("aes-arm64", Acceleration::None),
             ("xts-aes-lib", Acceleration::Unknown),
         ] {
             assert_eq!(Acceleration::of(driver), expected, "{driver}");
         }
+    }
+
+    #[test]
+    fn the_library_s_xts_is_judged_by_its_priority() {
+        let at = |priority| {
+            parse(&format!(
+                "name : xts(aes)\ndriver : xts-aes-lib\npriority : {priority}"
+            ))[0]
+                .acceleration()
+        };
+        assert_eq!(
+            [110, 300].map(at),
+            [Acceleration::BlockByBlock, Acceleration::Instructions]
+        );
     }
 }

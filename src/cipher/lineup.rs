@@ -2,8 +2,8 @@
 
 use super::{BASELINE, Keyed, Spec};
 use crate::error::{Error, Result};
-use crate::macros::regex;
 use crate::text::excerpt;
+use lazy_regex::regex;
 use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq)]

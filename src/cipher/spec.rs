@@ -1,8 +1,9 @@
 //! The grammar of cipher specs, as cryptsetup and the kernel read them.
 
 use super::catalog::{self, Cipher};
-use crate::macros::{regex, words};
+use crate::macros::words;
 use crate::text::{excerpt, nearest};
+use lazy_regex::regex;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 

@@ -2,11 +2,12 @@
 
 use super::input::{self, Input};
 use super::print::Print;
-use crate::analysis::Results;
-use crate::analysis::advice::{AdviceOptions, Sources, advise_from};
+use crate::analysis::advice::{AdviceOptions, Answer, Sources};
+use crate::analysis::{Results, machines};
 use crate::error::{Error, Exit, Result};
 use crate::import::{self, Given, Joining};
-use crate::record::Record;
+use crate::record::{Header, Record};
+use crate::report::Page;
 use crate::{report, ui};
 use std::path::PathBuf;
 
@@ -62,22 +63,47 @@ fn records(paths: &[PathBuf], given: &Given) -> Result<Vec<(String, Record)>> {
     Ok(records)
 }
 
-pub fn main(args: Args) -> Result<Exit> {
-    let records = records(&input::paths(args.results, 1)?, &args.given)?;
+/// One advice from all of `records`. `name` says what they are of, where there are several advices.
+fn page(records: &[(String, Record)], name: Option<&str>, options: &AdviceOptions) -> Option<Page> {
     let results: Vec<Results> = records
         .iter()
         .map(|(_, record)| Results::of(record))
         .collect();
-    let sources = Sources::of(&results).ok_or_else(|| Error::usage("there is no result"))?;
-
-    let (advice, subject) = advise_from(&sources, &args.advice_options);
-    for place in sources.unused(subject) {
+    let sources = Sources::of(&results)?;
+    let answer = Answer::of(&sources, options, None);
+    for place in sources.unused(answer.subject) {
         let name = &records[place].0;
         ui::warn(format!(
             "{name} adds nothing to the advice: another result is closer to a real volume, or later"
         ));
     }
-    let headers = records.iter().map(|(_, record)| &record.header);
+    Some(report::advice::page(sources.main, &answer, name))
+}
+
+pub fn main(args: Args) -> Result<Exit> {
+    let records = records(&input::paths(args.results, 1)?, &args.given)?;
+    let headers: Vec<Header> = records
+        .iter()
+        .map(|(_, record)| record.header.clone())
+        .collect();
+
+    let (mut together, mut apart) = (Vec::new(), Vec::new());
+    for (name, record) in records {
+        match machines::split(&record) {
+            Some(parts) => apart.extend(parts),
+            None => together.push((name, record)),
+        }
+    }
+
+    let options = &args.advice_options;
+    let each = apart
+        .chunks(1)
+        .filter_map(|one| page(one, Some(&one[0].0), options));
+    let all = page(&together, None, options)
+        .into_iter()
+        .chain(each)
+        .reduce(Page::then);
+    let all = all.ok_or_else(|| Error::usage("there is no result"))?;
     args.print
-        .page(&report::advice::page(&advice).with_origins(headers, args.print.format))
+        .page(&all.with_origins(&headers, args.print.format))
 }

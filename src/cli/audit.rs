@@ -176,7 +176,17 @@ fn costs_to_time(volumes: &[Volume]) -> Vec<Cost> {
     costs
 }
 
-pub fn on_this_machine(survey: Survey, unlock_time: Time) -> Evidence {
+/// What is wrong with one volume of this machine, worst first.
+pub fn findings(volume: Volume, unlock_time: Option<Time>) -> Vec<audit::Finding> {
+    let survey = Survey {
+        volumes: vec![volume],
+        ..Survey::default()
+    };
+    let evidence = on_this_machine(survey, unlock_time.unwrap_or(Tools::USUAL_UNLOCK_TIME));
+    audit::audit(&evidence, &[]).findings
+}
+
+fn on_this_machine(survey: Survey, unlock_time: Time) -> Evidence {
     let host = host::describe();
     let measured = kdf::probe::rates(&costs_to_time(&survey.volumes));
     let rates = if measured.pbkdf2.is_empty() && measured.argon2.is_empty() {

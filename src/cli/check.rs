@@ -4,13 +4,13 @@ use super::print::Print;
 use crate::case::{Engine, Obstacle};
 use crate::cipher::{Keyed, Pick};
 use crate::error::{Error, Exit, Result};
-use crate::measure::Testbed;
 use crate::plan::Machine;
 use crate::report::Format;
 use crate::report::offers::{self, Offer};
+use crate::testbed::Testbed;
 
 #[derive(Debug, clap::Args)]
-pub struct Cipher {
+pub struct CipherOptions {
     /// A cipher as cryptsetup spells it
     #[arg(short, long, value_name = "SPEC[/BITS]")]
     cipher: Pick,
@@ -19,7 +19,7 @@ pub struct Cipher {
     key_size: Option<u32>,
 }
 
-impl Cipher {
+impl CipherOptions {
     pub fn keyed(&self) -> Result<Keyed> {
         self.cipher
             .keyed(self.key_size.as_slice())
@@ -31,7 +31,7 @@ impl Cipher {
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    cipher: Cipher,
+    cipher: CipherOptions,
     #[command(flatten)]
     print: Print,
 }

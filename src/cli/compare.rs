@@ -4,7 +4,7 @@ use super::input;
 use super::print::Print;
 use crate::analysis::Results;
 use crate::analysis::compare::{Comparison, Side};
-use crate::analysis::pool::Pool;
+use crate::analysis::pool::ResultSet;
 use crate::error::{Error, Exit, Result};
 use crate::import::Given;
 use crate::report;
@@ -69,10 +69,10 @@ pub fn main(args: Args) -> Result<Exit> {
             .label
             .clone()
             .unwrap_or_else(|| input::stem(path));
-        Pool::single(name, Results::of(record))
+        ResultSet::single(name, Results::of(record))
     });
 
-    let pools = Pool::gather(singles.collect());
+    let pools = ResultSet::gather(singles.collect());
     let sides: Vec<Side> = match &pools[..] {
         [only] => Side::runs(&only.results),
         several => several.iter().map(Side::of).collect(),

@@ -1,72 +1,119 @@
-//! The end of `run` and `tune`.
+//! What `run` and `tune` share: how the analysis steers them, and how they end.
 
 use super::print::Print;
-use crate::analysis::Results;
-use crate::analysis::advice::AdviceOptions;
+use crate::analysis::advice::{self, AdviceOptions, Answer, Sources};
+use crate::analysis::audit::Finding;
+use crate::analysis::sustained::Curve;
+use crate::analysis::{Results, Row, tuning};
 use crate::case::Status;
 use crate::error::{Error, Exit, Result};
-use crate::measure::Finished;
-use crate::record::store;
-use crate::report::{Format, Selection, result, summary};
+use crate::measure::{Finished, Judge};
+use crate::plan::View;
+use crate::record::{Record, store};
+use crate::report::{Format, Selection, result, screen};
 use crate::{text, ui};
 
-/// Shows what was measured, however the run ended, and gives its exit code.
-pub fn conclude(
-    finished: Finished,
-    selection: &Selection,
-    options: &AdviceOptions,
-    print: Print,
-) -> Result<Exit> {
-    let Finished {
-        record,
-        path,
-        error,
-    } = finished;
-    let is_last_run = path
-        .as_ref()
-        .is_some_and(|path| store::last(1).is_ok_and(|last| last.contains(path)));
-    let saved = path.map(|path| text::command_line(&[path.display().to_string()]));
-    if let Some(error) = error
-        .as_ref()
-        .filter(|error| error.exit == Exit::Interrupted)
-    {
-        let kept = |path| {
-            error.clone().help(format!(
-                "the samples so far are kept; go on with --resume {path}"
-            ))
-        };
-        let saved = saved.filter(|_| record.header.can_resume());
-        return Err(saved.map_or_else(|| error.clone(), kept));
+pub const JUDGE: Judge = Judge {
+    priorities: advice::priorities,
+    score: tuning::score,
+    has_settled: Curve::has_settled,
+};
+
+/// What the end of a run shows, beside its result.
+#[derive(Default)]
+pub struct Conclusion {
+    pub selection: Selection,
+    pub options: AdviceOptions,
+    /// Those of an audit of the volume that was measured.
+    pub findings: Option<Vec<Finding>>,
+}
+
+impl Conclusion {
+    /// Whether the user or the plan has asked for every row, and not for one answer.
+    fn wants_all_rows(&self, record: &Record) -> bool {
+        let settings = &record.header.settings;
+        self.selection.is_given()
+            || settings.view.is_some_and(|view| view != View::Latency)
+            || (settings.kdf && !record.header.cases.is_empty())
     }
 
-    let selection = Selection {
-        kdf_rows: selection.kdf_rows || record.header.cases.is_empty(),
-        ..selection.clone()
-    };
-    saved
-        .iter()
-        .for_each(|path| ui::say_path(format!("Saved as {path}")));
+    /// Shows what was measured, however the run ended, and gives its exit code.
+    pub fn show(
+        mut self,
+        Finished {
+            record,
+            path,
+            error,
+        }: Finished,
+        print: Print,
+    ) -> Result<Exit> {
+        let results = Results::of(&record);
+        let is_last_run = path
+            .as_ref()
+            .is_some_and(|path| store::last(1).is_ok_and(|last| last.contains(path)));
+        let saved = path.map(|path| text::command_line(&[path.display().to_string()]));
+        let error = error.map(|error| match &saved {
+            Some(path) if error.exit == Exit::Interrupted && record.header.can_resume() => error
+                .help(format!(
+                    "the samples so far are kept; go on with --resume {path}"
+                )),
+            _ => error,
+        });
 
-    // A result that was not saved has no other chance to be seen whole.
-    let settings = &record.header.settings;
-    let asks_for_table =
-        selection.is_given() || settings.kdf || (settings.view.is_some() && !settings.is_search());
-    let page = match saved.filter(|_| print.format == Format::Table && !asks_for_table) {
-        Some(_) if is_last_run => summary::page(&record, options, "cryptmark report"),
-        Some(path) => summary::page(&record, options, &format!("cryptmark report {path}")),
-        None => result::page(&record, &selection, options, print.format),
-    };
-    let printed = print.page(&page);
-    error.map_or(printed, Err)?;
+        // A program must not take the rows of an interrupted run for a whole result.
+        let has_answer =
+            results.ok().any(|row| !row.setup().is_baseline()) && print.format == Format::Table;
+        if let Some(error) = error
+            .as_ref()
+            .filter(|error| error.exit == Exit::Interrupted && !has_answer)
+        {
+            return Err(error.clone());
+        }
 
-    exit_code(&Results::of(&record))
+        saved
+            .iter()
+            .for_each(|path| ui::say_path(format!("Saved as {path}")));
+        self.selection.kdf_rows |= record.header.cases.is_empty();
+        // A result that was not saved has no other chance to be seen whole.
+        let page = match saved
+            .filter(|_| print.format == Format::Table && !self.wants_all_rows(&record))
+        {
+            Some(path) => {
+                let answer = Answer::of(
+                    &Sources::one(&results),
+                    &self.options,
+                    self.findings.as_deref(),
+                );
+                screen::page(
+                    &results,
+                    &answer,
+                    &if is_last_run {
+                        String::new()
+                    } else {
+                        format!(" {path}")
+                    },
+                )
+            }
+            None => result::page(&record, &self.selection, &self.options, print.format),
+        };
+        let printed = print.page(&page);
+        error.map_or(printed, Err)?;
+        exit_code(&results)
+    }
+}
+
+fn name(row: &Row) -> String {
+    match row.setup().is_baseline() {
+        true => "the unencrypted baseline".into(),
+        false => row.setup().cipher_name(),
+    }
 }
 
 fn exit_code(results: &Results) -> Result<Exit> {
     if let Some(row) = results.rows.iter().find(|row| row.status == Status::Failed) {
         return Err(Error::failed(format!(
             "{} failed: {}",
-            row.setup().cipher_name(),
+            name(row),
             row.reason.unwrap_or_default()
         )));
     }
@@ -88,11 +135,7 @@ fn exit_code(results: &Results) -> Result<Exit> {
         return Ok(Exit::Done);
     };
 
-    let why = format!(
-        "{}: {}",
-        first.setup().cipher_name(),
-        first.reason.unwrap_or_default()
-    );
+    let why = format!("{}: {}", name(first), first.reason.unwrap_or_default());
     match asked.iter().all(|row| row.status == Status::Impossible) {
         true => Err(Error::usage(format!("every case is impossible; {why}"))),
         false => Err(Error::failed(format!("nothing could be measured; {why}"))),

@@ -4,10 +4,10 @@ use crate::case::{Case, Rw, Status};
 use crate::error::{Error, Exit, Result};
 use crate::host::tool::is_freebsd;
 use crate::load::fio;
-use crate::measure::Testbed;
 use crate::measure::dry_run::DryRun;
-use crate::plan::Plan;
-use crate::stack::Ground;
+use crate::plan::{Plan, Strategy};
+use crate::stack::Backend;
+use crate::testbed::Testbed;
 use crate::text::{count, printable};
 use crate::ui;
 use crate::units::{MIB, Time, about};
@@ -56,38 +56,48 @@ fn script(run: &DryRun) -> Vec<String> {
     }
 
     let mut previous = Vec::new();
-    for (visit, number) in run.visits.iter().zip(1..) {
-        let setup = &visit.cases[0].setup;
+    for (build, number) in run.builds.iter().zip(1..) {
+        let setup = &build.cases[0].setup;
         lines.extend([
             String::new(),
             format!("# Setup {number}: {} with {}", setup.name(), setup.source),
         ]);
-        lines.extend_from_slice(&visit.steps);
+        lines.extend_from_slice(&build.steps);
 
-        let workloads: Vec<_> = visit.cases.iter().map(|case| case.workload).collect();
+        let workloads: Vec<_> = build.cases.iter().map(|case| case.workload).collect();
         if workloads == previous && workloads.len() > 1 {
             lines.push("# measure the same".into());
         } else {
-            lines.extend(visit.cases.iter().copied().map(work));
+            lines.extend(build.cases.iter().copied().map(work));
         }
         previous = workloads;
     }
 
     let cases = count(
-        run.visits.iter().map(|visit| visit.cases.len()).sum(),
+        run.builds.iter().map(|build| build.cases.len()).sum(),
         "case",
     );
-    let rounds = format!(
-        "{} of {}",
-        count(run.pace.rounds as usize, "round"),
-        Time(run.pace.time)
-    );
-    let total = format!(
-        "# {cases} in {rounds}: about {}, writing at most {}. Nothing was run.",
-        about(run.time),
-        run.written
-    );
-    lines.extend([String::new(), total]);
+    let [fast, slow] = run.time.map(about);
+    let time = match fast == slow {
+        true => format!("about {fast}"),
+        false => {
+            format!("{fast} on a fast and quiet machine, or up to {slow} on a slow or busy one")
+        }
+    };
+    let rounds = match run.strategy {
+        Strategy::Paired { .. } => "sampled until the answer is precise".into(),
+        _ => format!(
+            "in {} of {}",
+            count(run.pace.rounds as usize, "round"),
+            Time(run.pace.time)
+        ),
+    };
+    lines.extend([
+        String::new(),
+        format!("# {cases}, {rounds}, writing at most {}.", run.write_limit),
+        format!("# That takes {time}."),
+        "# Nothing was run.".into(),
+    ]);
     lines
         .iter()
         .skip_while(|line| line.is_empty())
@@ -98,12 +108,12 @@ fn script(run: &DryRun) -> Vec<String> {
 fn fio_jobs(run: &DryRun) -> Result<String> {
     // Every setup is made under the same names, so the jobs are the same for all that share a stack.
     let mut jobs = IndexMap::new();
-    for (visit, top) in run
-        .visits
+    for (build, top) in run
+        .builds
         .iter()
-        .filter_map(|visit| Some((visit, visit.top.as_ref()?)))
+        .filter_map(|build| Some((build, build.top.as_ref()?)))
     {
-        for io in visit
+        for io in build
             .cases
             .iter()
             .filter_map(|case| case.workload.io())
@@ -124,11 +134,11 @@ fn fio_jobs(run: &DryRun) -> Result<String> {
         || run
             .preparations
             .iter()
-            .any(|prepared| prepared.ground == Ground::Geom);
+            .any(|prepared| prepared.backend == Backend::Geom);
     let on_volumes = run
         .preparations
         .iter()
-        .any(|prepared| prepared.ground == Ground::DeviceMapper);
+        .any(|prepared| prepared.backend == Backend::DeviceMapper);
     let jobs = jobs.into_iter().map(|((path, io), span)| (path, span, io));
     let file = fio::job_file(
         jobs,

@@ -5,9 +5,9 @@ use super::print::Print;
 use crate::case::Obstacle;
 use crate::cipher::Pick;
 use crate::error::{Exit, Result};
-use crate::measure::Testbed;
 use crate::report::offers::{self, Offer};
 use crate::scheme::{self, Scheme};
+use crate::testbed::Testbed;
 
 fn lineup(scheme: &dyn Scheme) -> Vec<Pick> {
     let others = scheme

@@ -7,11 +7,16 @@ mod cleanup;
 mod compare;
 mod conclude;
 mod dry_run;
+#[cfg(test)]
+mod freebsd_tests;
 mod generate;
+mod help;
 mod import;
 mod input;
 mod invocation;
 mod list;
+mod live;
+mod pick;
 mod preset;
 mod print;
 mod report;
@@ -21,42 +26,41 @@ mod tune;
 mod turn;
 mod versus;
 
+#[cfg(test)]
+pub use conclude::JUDGE;
+
 use crate::error::Exit;
 use crate::ui;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use print::Print;
 use std::ffi::OsString;
 
-const AFTER_HELP: &str = "\
-With no command, cryptmark runs `run`: the short list on this machine's disk, then advice.
-
-Exit codes: 0 done; 1 a measurement failed, or nothing could be measured; 2 bad usage, bad file or \
-impossible spec; 3 refused; 4 a regression; 125 cannot tell whether there is one; 130 interrupted.";
-
 /// Measures what disk encryption costs on this machine and disk, and says what to use
 #[derive(Parser)]
-#[command(name = "cryptmark", version, after_help = AFTER_HELP, max_term_width = ui::WIDTH)]
+#[command(name = "cryptmark", version, args_override_self = true,  max_term_width = ui::WIDTH)]
 enum Command {
-    /// Measure ciphers on a disk or in memory, and advise
+    /// Measure ciphers on a disk, or the volume in use, and say what to use (the default)
     Run(Box<run::Args>),
-    /// Say whether a cipher spec is possible, what it means, how safe it is, and which engines have it
-    Check(check::Args),
-    /// List this machine's engines, ciphers and drivers, and why one is missing
-    List(Print),
-    /// Search sector size, dm-crypt flags and alignment for one cipher
-    Tune(Box<tune::Args>),
-    /// Review existing volumes or a pasted dump, changing nothing
+    /// Find what is wrong with existing volumes, and print the steps that fix it
     Audit(audit::Args),
-    /// Give advice from results, with its evidence and the commands to run
+    /// Search for the best sector size and dm-crypt flags
+    Tune(Box<tune::Args>),
+    /// Print the options for `cryptsetup luksFormat`, in under a second
+    Pick(pick::Args),
+    /// Explain a result or another tool's output, with the evidence and the commands to run
     Advise(advise::Args),
-    /// Turn the output of cryptsetup benchmark, openssl speed, fio, dd, hdparm and others into a result
-    Import(import::Args),
-    /// Show what changed between results, and whether it is real
+    /// Show every figure of a result, in any format
+    Report(report::Args),
+    /// Show what changed between results, and whether that is more than noise
     Compare(compare::Args),
     /// Measure machines, kernels or settings in turns, and compare them
     Versus(Box<versus::Args>),
-    /// Show a result in any format
-    Report(report::Args),
+    /// Turn the output of cryptsetup benchmark, fio, dd and other tools into a result
+    Import(import::Args),
+    /// Say whether a cipher spec is possible, how secure it is, and whether this machine has it
+    Check(check::Args),
+    /// List this machine's engines, ciphers and drivers
+    List(Print),
     /// List the presets, or print one as a plan file to start from
     Preset(preset::Args),
     /// Remove what a killed run left behind
@@ -71,8 +75,12 @@ enum Command {
     Turn(turn::Args),
 }
 
-pub fn main() -> Exit {
-    let mut words: Vec<OsString> = std::env::args_os().collect();
+fn definition() -> clap::Command {
+    help::added_to(Command::command())
+}
+
+/// The words of a command line, with `run` put in where no command is named.
+fn with_command(mut words: Vec<OsString>) -> Vec<OsString> {
     let is_run_option = |word: &OsString| {
         word.as_encoded_bytes().starts_with(b"-")
             && !["-h", "--help", "-V", "--version"]
@@ -82,8 +90,24 @@ pub fn main() -> Exit {
     if words.get(1).is_none_or(is_run_option) {
         words.insert(words.len().min(1), "run".into());
     }
-    let matches = Command::command().get_matches_from(words);
-    invocation::remember(&Command::command(), &matches);
+    words
+}
+
+/// Whether a suggested command line of ours is one that would be accepted.
+#[cfg(test)]
+pub fn accepts(line: &str) -> Result<(), String> {
+    let words = shlex::split(line.trim_start_matches("sudo ")).ok_or("a quote is left open")?;
+    let matches = definition().try_get_matches_from(with_command(
+        words.into_iter().map(OsString::from).collect(),
+    ));
+    matches
+        .map(drop)
+        .map_err(|error| format!("{line}: {error}"))
+}
+
+pub fn main() -> Exit {
+    let matches = definition().get_matches_from(with_command(std::env::args_os().collect()));
+    invocation::remember(&definition(), &matches);
 
     let outcome = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Versus(args) => versus::main(*args),
@@ -92,6 +116,7 @@ pub fn main() -> Exit {
         Command::Check(args) => check::main(args),
         Command::List(print) => list::main(print),
         Command::Tune(args) => tune::main(*args),
+        Command::Pick(args) => pick::main(args),
         Command::Audit(args) => audit::main(args),
         Command::Advise(args) => advise::main(args),
         Command::Import(args) => import::main(args),
@@ -100,7 +125,7 @@ pub fn main() -> Exit {
         Command::Preset(args) => preset::main(args),
         Command::Cleanup => cleanup::main(),
         Command::Transform(args) => transform::main(args),
-        Command::Generate(args) => generate::main(args, Command::command()),
+        Command::Generate(args) => generate::main(args, definition()),
     };
     outcome.unwrap_or_else(|error| {
         ui::complain(&error);
@@ -112,6 +137,6 @@ pub fn main() -> Exit {
 mod tests {
     #[test]
     fn the_definition_is_consistent() {
-        <super::Command as clap::CommandFactory>::command().debug_assert();
+        super::definition().debug_assert();
     }
 }

@@ -1,21 +1,20 @@
 //! `cryptmark run`
 
-use super::conclude::conclude;
-use super::dry_run;
+use super::conclude::{Conclusion, JUDGE};
 use super::print::Print;
-use crate::analysis::Results;
-use crate::analysis::advice::{AdviceOptions, standing};
-use crate::analysis::sustained::Curve;
+use super::{audit, dry_run};
+use crate::analysis::advice::AdviceOptions;
 use crate::case::{Fidelity, Rw};
 use crate::cipher::lineup;
 use crate::error::{Error, Exit, Result};
-use crate::measure::volume::Found;
-use crate::measure::{self, Output, Testbed};
-use crate::plan::cost::Pace;
+use crate::measure::estimate::Pace;
+use crate::measure::{self, Output};
 use crate::plan::preset::{self, Preset};
-use crate::plan::{EngineOption, Place, Plan, Request, volume};
-use crate::report::Selection;
+use crate::plan::{EngineOption, Place, Plan, Request, Strategy, volume};
+use crate::report::{Format, Selection};
 use crate::stack::Access;
+use crate::testbed::Testbed;
+use crate::testbed::volume::FoundVolume;
 use crate::units::Time;
 use crate::versus::order::Order;
 use crate::{interrupt, text, ui};
@@ -30,12 +29,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["dir", "ram", "device", "size", "volume"], help_heading = "Experiment")]
     memory: bool,
     /// A ready experiment; other options change it
-    #[arg(
-        long,
-        ignore_case = true,
-        conflicts_with = "volume",
-        help_heading = "Experiment"
-    )]
+    #[arg(long, ignore_case = true, help_heading = "Experiment")]
     preset: Option<Preset>,
     /// An experiment of your own; `cryptmark preset NAME` prints one to start from
     #[arg(
@@ -110,10 +104,7 @@ impl Args {
             ("--label", args.output.label.is_some()),
             ("--precision", request.precision.is_some()),
             ("--budget", request.budget.is_some()),
-            (
-                "--format",
-                args.print.format != crate::report::Format::Table,
-            ),
+            ("--format", args.print.format != Format::Table),
         ];
         if let Some((name, _)) = own.iter().find(|(_, is_given)| *is_given) {
             return Err(
@@ -162,19 +153,16 @@ impl Args {
 
         let (testbed, mut plan) = self.plan_anew(&options, &file)?;
         if plan.settings.rounds.is_none() {
-            let pace = Pace::of(&plan.settings, &plan.cases);
+            let pace = Pace::of(&plan);
             plan.settings.rounds = Some(order.rounds.clamp(1, pace.rounds));
             plan.settings.time = Some(Time(pace.time));
         }
-        (plan.settings.precision, plan.settings.sustained) = (None, false);
-
+        (plan.settings.strategy, plan.settings.precision) = (Strategy::Fixed, None);
         let output = Output {
             is_unsaved: true,
             ..Output::default()
         };
-        let mut session = measure::start(testbed, plan, &output, started)?;
-        let outcome = measure::run(&mut session, &|record| standing(&Results::of(record)));
-        Ok(session.finish(outcome))
+        measure::run(testbed, plan, &output, started, JUDGE)
     }
 
     /// What the command line asks for, and what the preset or plan file does. `sent` stand for files here.
@@ -243,7 +231,7 @@ impl Args {
         Ok((testbed, plan))
     }
 
-    fn plan_on_volume(&self, options: &Request, found: &Found) -> Result<(Testbed, Plan)> {
+    fn plan_on_volume(&self, options: &Request, found: &FoundVolume) -> Result<(Testbed, Plan)> {
         check_volume_engine(options.engine)?;
         let only_reads = |rw: &Rw| matches!(rw, Rw::Read | Rw::RandRead);
         let writes = options.rw.is_empty() || !options.rw.iter().all(only_reads);
@@ -251,8 +239,36 @@ impl Args {
 
         let has_scratch = scratch.is_some();
         let mut testbed = Testbed::on_volume(found, scratch, self.dry_run)?;
-        let plan = volume::plan(options, &found.setup, has_scratch, &mut testbed)?;
+        let plan = volume::plan(
+            options,
+            self.preset,
+            &found.setup,
+            has_scratch,
+            &mut testbed,
+        )?;
         Ok((testbed, plan))
+    }
+
+    /// The volume in use that the run is about, if it is about one.
+    fn volume(&self, options: &Request, file: &Request) -> Result<Option<FoundVolume>> {
+        let is_implied = match self.preset {
+            None => volume::is_bare(options) && *file == Request::default(),
+            Some(preset) if volume::takes_preset(preset) => {
+                !self.memory
+                    && volume::is_bare(&Request {
+                        target: None,
+                        ..options.clone()
+                    })
+            }
+            Some(preset) if self.access.volume.is_some() => {
+                let error = Error::usage(format!(
+                    "--preset {preset} builds volumes of its own, and cannot measure yours"
+                ));
+                return Err(error.help("with --volume, the presets are desktop and database"));
+            }
+            Some(_) => false,
+        };
+        FoundVolume::of(&self.access, is_implied)
     }
 }
 
@@ -266,7 +282,9 @@ pub fn main(mut args: Args) -> Result<Exit> {
         args.access.check_consent()?;
         args.output.check()?;
     }
-    let mut session = if let Some(path) = &args.resume {
+
+    let mut findings = None;
+    let finished = if let Some(path) = &args.resume {
         let budget = args.request.budget;
         if args.request
             != (Request {
@@ -282,29 +300,28 @@ pub fn main(mut args: Args) -> Result<Exit> {
             path,
             budget,
             started,
+            JUDGE,
         )?
     } else {
-        let is_bare = volume::is_bare(&options) && file == Request::default();
-        let (mut testbed, plan) = match Found::of(&args.access, is_bare)? {
-            Some(found) => args.plan_on_volume(&options, &found)?,
+        let found = args.volume(&options, &file)?;
+        let (mut testbed, plan) = match &found {
+            Some(found) => args.plan_on_volume(&options, found)?,
             None => args.plan_anew(&options, &file)?,
         };
-
         interrupt::check()?;
         if args.dry_run {
             return dry_run::main(&mut testbed, &plan, args.fio);
         }
-        measure::start(testbed, plan, &args.output, started)?
+        // The audit comes first, so that its time counts against a budget.
+        let found = found.filter(|_| args.print.format == Format::Table);
+        findings =
+            found.map(|found| audit::findings(found.volume, args.advice_options.unlock_time));
+        measure::run(testbed, plan, &args.output, started, JUDGE)?
     };
-
-    let outcome = match session.record().header.settings.sustained {
-        true => measure::sustained::run(&mut session, Curve::has_settled),
-        false => measure::run(&mut session, &|record| standing(&Results::of(record))),
+    let conclusion = Conclusion {
+        selection: args.selection,
+        options: args.advice_options,
+        findings,
     };
-    conclude(
-        session.finish(outcome),
-        &args.selection,
-        &args.advice_options,
-        args.print,
-    )
+    conclusion.show(finished, args.print)
 }

@@ -1,6 +1,6 @@
 //! `cryptmark transform`
 
-use super::check::Cipher;
+use super::check::CipherOptions;
 use crate::error::{Context, Error, Exit, Result};
 use crate::plan::SectorSize;
 use crate::transform::{Transform, Way};
@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    cipher: Cipher,
+    cipher: CipherOptions,
     /// A file that starts with the raw volume key
     #[arg(long, value_name = "FILE")]
     key_file: PathBuf,

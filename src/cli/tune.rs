@@ -1,27 +1,29 @@
 //! `cryptmark tune`
 
-use super::conclude::conclude;
+use super::conclude::{Conclusion, JUDGE};
 use super::print::Print;
-use super::run;
-use crate::analysis::tuning;
+use super::{live, run};
 use crate::case::{Case, Layout, Rw, Setup};
 use crate::cipher::{self, Flags, Pick, Security};
 use crate::error::{Error, Exit, Result};
-use crate::measure::volume::Found;
-use crate::measure::{self, Output, Testbed};
-use crate::plan::search::{self, Purpose, Space};
+use crate::measure::{self, Output};
+use crate::plan::search::{self, Space};
 use crate::plan::{
-    Chunk, EngineOption, Machine, Offset, Plan, Request, ScratchSize, SectorSize, Settings, Within,
-    volume,
+    Chunk, EngineOption, Machine, Offset, Plan, Purpose, Request, ScratchSize, SectorSize,
+    Settings, Within, volume,
 };
 use crate::stack::Access;
+use crate::testbed::Testbed;
+use crate::testbed::volume::FoundVolume;
 use crate::units::{Bytes, Time};
+use crate::volume::SectorRisk;
 use crate::{interrupt, ui};
+use std::path::PathBuf;
 use std::time::Instant;
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("new-volume").multiple(true).conflicts_with("volume")
-    .args(["cipher", "key_size", "placebo", "stack", "members", "chunk"]))]
+    .args(["cipher", "key_size", "stack", "members", "chunk"]))]
 pub struct Args {
     /// The cipher to tune [default: aes-xts-plain64/512]
     #[arg(short, long, value_name = "SPEC[/BITS]")]
@@ -32,7 +34,16 @@ pub struct Args {
     /// What the volume is for: desktop weighs tail latency most, server parallel small requests, nas throughput
     #[arg(long = "for", default_value = "desktop", ignore_case = true)]
     purpose: Purpose,
-    /// Sector sizes to try; the first is taken for the default [default: 4096,512]
+    /// Try options for writes on the --volume itself, with `cryptsetup refresh`, and then restore them
+    ///
+    /// cryptsetup asks for the passphrase at each switch. Nothing is stored in the header, so the
+    /// options never outlast a reboot.
+    #[arg(long, requires = "volume", conflicts_with = "sector_size")]
+    live: bool,
+    /// With --live, a key file for cryptsetup, so that it need not ask
+    #[arg(long, value_name = "FILE", requires = "live")]
+    key_file: Option<PathBuf>,
+    /// Sector sizes to try; the first is the one to beat [default: 4096 and 512]
     #[arg(long, value_name = "BYTES", value_delimiter = ',')]
     sector_size: Vec<SectorSize>,
     /// Sets of dm-crypt flags to try against none [default: the eight that make sense]
@@ -70,9 +81,6 @@ pub struct Args {
     print: Print,
 }
 
-/// Where to search, among which setups, and with what settings.
-type Ground = (Testbed, Vec<Setup>, Settings);
-
 impl Args {
     fn sector_sizes(&self) -> Vec<u32> {
         self.sector_size
@@ -81,10 +89,27 @@ impl Args {
             .collect()
     }
 
-    fn anew(&self) -> Result<Ground> {
+    fn settings(&self, base: Settings) -> Settings {
+        Settings {
+            budget: self.budget,
+            time: self.time,
+            ..base
+        }
+    }
+
+    fn plan(&self, setups: &[Setup], read_only: bool, base: Settings) -> Plan {
+        search::plan(
+            setups,
+            self.purpose,
+            &self.purpose.workloads(read_only),
+            self.settings(base),
+        )
+    }
+
+    fn anew(&self) -> Result<(Testbed, Plan)> {
         let mut testbed = Testbed::new(self.access.clone(), false);
         let existing = testbed.devices().geometry;
-        let request = self.defaults(existing.is_some())?;
+        let request = self.defaults(existing.is_some(), testbed.physical_sector())?;
 
         let mut base = Plan::expand(&request, &Request::default(), &mut testbed)?;
         let defaults = base
@@ -99,26 +124,53 @@ impl Args {
             geometry: defaults.setup.geometry().or(existing),
             placebo: self.placebo,
         };
-        Ok((testbed, space.candidates(&defaults.setup), base.settings))
+        Ok((
+            testbed,
+            self.plan(
+                &space.candidates(&defaults.setup),
+                self.access.read_only,
+                base.settings,
+            ),
+        ))
     }
 
-    fn on_volume(&self, found: &Found) -> Result<Ground> {
+    fn on_volume(&self, found: &FoundVolume) -> Result<(Testbed, Plan)> {
         run::check_volume_engine(self.engine)?;
-        let candidates = volume::candidates(&found.setup, &self.sector_sizes(), &self.flags);
         let settings = Settings {
             size: self.size.map(|size| size.0),
             ..Settings::default()
         };
-
+        if self.live {
+            let trial = live::LiveSearch {
+                asked: &self.flags,
+                is_placebo: self.placebo,
+                key_file: self.key_file.clone(),
+            };
+            let (testbed, setups) = trial.prepare(found)?;
+            return Ok((
+                testbed,
+                volume::live_plan(&setups, self.purpose, self.settings(settings)),
+            ));
+        }
+        if self.placebo {
+            return Err(Error::usage(
+                "--placebo works on a volume in use only with --live",
+            ));
+        }
+        let candidates = volume::candidates(&found.setup, &self.sector_sizes(), &self.flags);
         Ok((
             Testbed::on_volume(found, None, false)?,
-            candidates,
-            settings,
+            self.plan(&candidates, true, settings),
         ))
     }
 
     /// The request whose one encrypted case has the default settings.
-    fn defaults(&self, on_array: bool) -> Result<Request> {
+    fn defaults(&self, on_array: bool, physical_sector: Option<u32>) -> Result<Request> {
+        let safe_sector = if SectorRisk::of(4096, physical_sector) == SectorRisk::Torn {
+            512
+        } else {
+            4096
+        };
         let usual = || {
             Pick::One(
                 cipher::DEFAULT
@@ -144,7 +196,7 @@ impl Args {
                 self.sector_size
                     .first()
                     .copied()
-                    .unwrap_or(SectorSize(Bytes::kib(4))),
+                    .unwrap_or(SectorSize(Bytes(safe_sector))),
             ],
             engine: self.engine,
             size: self.size,
@@ -207,31 +259,10 @@ pub fn main(mut args: Args) -> Result<Exit> {
         && args.stack.is_none()
         && args.members.is_none()
         && args.chunk.is_none();
-    let found = Found::of(&args.access, is_bare)?;
-    let (testbed, candidates, settings) = match &found {
-        Some(found) => args.on_volume(found)?,
+    let (testbed, plan) = match FoundVolume::of(&args.access, is_bare)? {
+        Some(found) => args.on_volume(&found)?,
         None => args.anew()?,
     };
-
-    let workloads = args
-        .purpose
-        .workloads(args.access.read_only || found.is_some());
-    let budget = args.budget.unwrap_or(search::BUDGET);
-    let plan = search::plan(&candidates, &workloads, settings, budget, args.time);
-
-    let mut session = measure::start(testbed, plan, &args.output, started)?;
-    let weights: Vec<f64> = workloads.iter().map(|(_, weight)| *weight).collect();
-    let outcome = measure::search(
-        &mut session,
-        args.purpose,
-        &weights,
-        budget.0,
-        tuning::score,
-    );
-    conclude(
-        session.finish(outcome),
-        &Default::default(),
-        &Default::default(),
-        args.print,
-    )
+    let finished = measure::run(testbed, plan, &args.output, started, JUDGE)?;
+    Conclusion::default().show(finished, args.print)
 }

@@ -5,7 +5,7 @@ use super::{invocation, run};
 use crate::analysis::Results;
 use crate::analysis::change::Verdict;
 use crate::analysis::compare::{Comparison, Side};
-use crate::analysis::pool::Pool;
+use crate::analysis::pool::ResultSet;
 use crate::error::{Error, Exit, Result};
 use crate::measure::Output;
 use crate::record::Record;
@@ -22,15 +22,14 @@ const MOST_SIDES: usize = 16;
 const MOST_TURNS_ON_STORAGE: u32 = 12;
 
 #[derive(Debug, clap::Args)]
-#[command(
-    after_help = "cryptmark is not copied. Behind a prefix it is looked for at this one's own path, and then \
-    on PATH; packaging/static builds one that runs anywhere. A guest sees this machine's files."
-)]
 pub struct Args {
     /// A side: a name, and a command that runs another, like 'nas=ssh nas'; the first is compared with the rest
     #[arg(long, value_name = "LABEL=COMMAND", num_args = 1.., required_unless_present = "kernel", conflicts_with = "kernel")]
     via: Vec<Labelled>,
     /// Where cryptmark is on that side
+    ///
+    /// cryptmark is not copied. It is looked for at this one's own path, and then on PATH;
+    /// packaging/static builds one that runs anywhere. A guest sees this machine's files.
     #[arg(long, value_name = "LABEL=PATH", conflicts_with = "kernel")]
     program: Vec<Labelled>,
     /// Kernel images or build folders, each booted through virtme-ng for every turn
@@ -102,9 +101,9 @@ impl Args {
     }
 }
 
-fn pools<'a>(records: &[&'a Record]) -> Vec<Pool<'a>> {
+fn pools<'a>(records: &[&'a Record]) -> Vec<ResultSet<'a>> {
     let pool = |record: &&'a Record| {
-        Pool::single(
+        ResultSet::single(
             record.header.label.clone().unwrap_or_default(),
             Results::of(record),
         )

@@ -1,8 +1,8 @@
 //! One cell: how a number is written, and how any value is read after a trip through a spreadsheet.
 
-use crate::macros::regex;
 use crate::text::excerpt;
 use crate::units::Bytes;
+use lazy_regex::regex;
 use serde_json::Value;
 use std::fmt::Display;
 use std::str::FromStr;
@@ -22,13 +22,13 @@ pub fn speed(value: Option<f64>) -> Value {
 }
 
 /// A cell that is not empty.
-pub struct Cell<'a> {
+pub struct CsvCell<'a> {
     text: &'a str,
     /// The file's decimal separator, in a column of fractions. Anywhere else a separator groups thousands.
     decimal: Option<char>,
 }
 
-impl<'a> Cell<'a> {
+impl<'a> CsvCell<'a> {
     pub fn new(text: &'a str, decimal: Option<char>) -> Option<Self> {
         // A leading apostrophe is how text that looks like a formula was kept text.
         let text = text.trim();

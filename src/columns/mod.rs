@@ -4,6 +4,6 @@ mod cell;
 mod draft;
 mod table;
 
-pub use cell::{Cell, rounded, speed};
+pub use cell::{CsvCell, rounded, speed};
 pub use draft::Draft;
-pub use table::{COLUMNS, Column, Kind};
+pub use table::{COLUMNS, Column, ColumnKind};

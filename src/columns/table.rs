@@ -1,13 +1,13 @@
 //! Each column's name, value and reader. A new one goes at the end, and none is ever taken away.
 
-use super::cell::{Cell, rounded, speed};
+use super::cell::{CsvCell, rounded, speed};
 use super::draft::Draft;
 use crate::analysis::Row;
 use crate::cipher::Flags;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ColumnKind {
     /// It says which case the row is of. `compare` has these too.
     Case,
     /// It says how to take the row. `compare` has these at its end.
@@ -19,9 +19,9 @@ pub enum Kind {
 
 pub struct Column {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ColumnKind,
     pub value: fn(&Row) -> Value,
-    pub read: fn(&mut Draft, &Cell) -> Result<(), String>,
+    pub read: fn(&mut Draft, &CsvCell) -> Result<(), String>,
 }
 
 /// Each line is `Kind "name": value, field of the draft = how the cell is read;`.
@@ -30,7 +30,7 @@ macro_rules! columns {
     (|$row:ident| $($kind:ident $name:literal: $value:expr $(, $($field:ident).+ = $how:ident)?;)*) => {
         &[$(Column {
             name: $name,
-            kind: Kind::$kind,
+            kind: ColumnKind::$kind,
             value: |$row| json!($value),
             read: |_draft, _cell| {
                 $(_draft.$($field).+ = _cell.$how()?;)?

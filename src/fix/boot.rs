@@ -1,16 +1,16 @@
 //! Steps that concern the boot: crypttab, the kernel command line, the initramfs and GRUB.
 
-use super::procedure::{Role, Step};
+use super::procedure::{FixStep, StepRole};
 use crate::cipher::Flag;
-use crate::macros::regex;
 use crate::text::list;
 use crate::volume::read::command_line::is_parameter;
 use crate::volume::{BootEntry, BootSource, Initramfs, Reason, Volume, VolumeFlags, Withheld};
+use lazy_regex::regex;
 
 /// For a change that GRUB could not open, where this machine cannot tell what else unlocks the volume.
-pub fn check_unseen_boot(volume: &Volume) -> Option<Step> {
+pub fn check_unseen_boot(volume: &Volume) -> Option<FixStep> {
     let Some(system) = &volume.system else {
-        return Some(Role::Check.run(
+        return Some(StepRole::Check.run(
             "Check that /boot is not encrypted, on the system that uses this volume. If it is, stop: GRUB \
              unlocks it, and could not do so afterwards.",
             r#"lsblk -nso TYPE "$(findmnt -nvo SOURCE -T /boot)" | awk '/crypt/ {exit 1} END {if (!NR) exit 1}'"#,
@@ -18,7 +18,7 @@ pub fn check_unseen_boot(volume: &Volume) -> Option<Step> {
     };
     let is_named = volume.boot_entries().any(|entry| !entry.device.is_empty());
     (!is_named && !system.is_needed_early).then(|| {
-        Role::Check.by_hand(
+        StepRole::Check.by_hand(
             "This system does not unlock the volume at boot. If another one does, stop, and run the \
              audit on that system: its boot loader or crypttab may rule this fix out.",
         )
@@ -26,9 +26,9 @@ pub fn check_unseen_boot(volume: &Volume) -> Option<Step> {
 }
 
 /// Rebuilds the initramfs, if that unlocks the volume or may do so. `why` follows "so that".
-pub fn rebuild_initramfs(volume: &Volume, why: &str) -> Option<Step> {
+pub fn rebuild_initramfs(volume: &Volume, why: &str) -> Option<FixStep> {
     let Some(system) = &volume.system else {
-        return Some(Role::Persist.by_hand(format!(
+        return Some(StepRole::Persist.by_hand(format!(
             "If the initramfs unlocks this volume, rebuild it so that {why}: `update-initramfs -u -k all`, \
              `dracut -f --regenerate-all` or `mkinitcpio -P`."
         )));
@@ -45,7 +45,7 @@ pub fn rebuild_initramfs(volume: &Volume, why: &str) -> Option<Step> {
         }
         false => "",
     };
-    Some(Role::Persist.run(
+    Some(StepRole::Persist.run(
         format!("Rebuild the initramfs, so that {why}.{tpm}"),
         command,
     ))
@@ -112,7 +112,7 @@ fn options_with(
 }
 
 /// Gives an entry these options, by command if it is a line in a file.
-fn edit(entry: &BootEntry, options: &[String], role: Role) -> Result<Step, Withheld> {
+fn edit(entry: &BootEntry, options: &[String], role: StepRole) -> Result<FixStep, Withheld> {
     let joined = options.join(",");
     if let BootSource::CommandLine(_) = entry.source {
         let uuid = entry.device.trim_start_matches("UUID=");
@@ -153,7 +153,7 @@ pub fn persist_flags(
     volume: &Volume,
     flags: &VolumeFlags,
     header_has_them: bool,
-) -> Result<[Vec<Step>; 2], Withheld> {
+) -> Result<[Vec<FixStep>; 2], Withheld> {
     let system = volume.system.as_ref();
     let initramfs = system.and_then(|system| system.initramfs);
     let is_early = system.is_some_and(|system| system.is_needed_early);
@@ -195,9 +195,9 @@ pub fn persist_flags(
         steps.push(edit(
             entry,
             &options_with(entry, &wanted, initramfs),
-            Role::Persist,
+            StepRole::Persist,
         )?);
-        undo.push(edit(entry, &entry.options, Role::Persist)?);
+        undo.push(edit(entry, &entry.options, StepRole::Persist)?);
     }
     if entries
         .iter()
@@ -211,7 +211,7 @@ pub fn persist_flags(
 }
 
 /// What to do where there is no line to change.
-fn without_entry(volume: &Volume, flags: &VolumeFlags) -> Result<Step, Withheld> {
+fn without_entry(volume: &Volume, flags: &VolumeFlags) -> Result<FixStep, Withheld> {
     let text = match &volume.system {
         Some(system) if system.initramfs == Some(Initramfs::NixOs) && system.is_needed_early => {
             let queues = !flags.performance.is_empty();
@@ -224,5 +224,5 @@ fn without_entry(volume: &Volume, flags: &VolumeFlags) -> Result<Step, Withheld>
               in its crypttab line (for discards, `discard`)."
             .into(),
     };
-    Ok(Role::Persist.by_hand(text))
+    Ok(StepRole::Persist.by_hand(text))
 }

@@ -1,12 +1,12 @@
 //! Changes dm-crypt's flags: discards, and those that affect speed.
 
 use super::boot::persist_flags;
-use super::procedure::{Fix, Role, Step, Tools};
+use super::procedure::{Fix, FixStep, StepRole, Tools};
 use super::shell::{self, Secret};
 use crate::cipher::Flags;
 use crate::facts::Version;
 use crate::text::quoted;
-use crate::volume::{Format, Issuer, Reason, Volume, VolumeFlags, Withheld, suits};
+use crate::volume::{Issuer, Reason, Volume, VolumeFlags, VolumeFormat, Withheld, suits};
 
 const REFRESH_SINCE: [u32; 3] = [2, 1, 0];
 const CAN_TRIM: [&str; 6] = ["ext4", "xfs", "btrfs", "f2fs", "vfat", "bcachefs"];
@@ -51,7 +51,7 @@ fn set(
         return Err(Reason::OldCryptsetup.about(Version(needs)));
     }
 
-    let can_store = volume.format == Some(Format::Luks2);
+    let can_store = volume.format == Some(VolumeFormat::Luks2);
     let [persist, unpersist] = persist_flags(volume, &flags, can_store)?;
     let command = refresh(volume, &flags, can_store);
     let mut steps = Vec::new();
@@ -63,20 +63,20 @@ fn set(
         true => "Change the open volume, and store the flags in its header for later boots.",
         false => "Change the open volume.",
     };
-    steps.push(Role::Change.run(text, &command));
+    steps.push(StepRole::Change.run(text, &command));
 
     // A paste may show only the flags in force, and storing those again loses none.
     let in_force = volume.flags.clone().unwrap_or_default();
     let stored = volume.header.flags.clone().unwrap_or(in_force.clone());
     let mut undo = Vec::new();
     if can_store {
-        undo.push(Role::Change.run(
+        undo.push(StepRole::Change.run(
             "Store the earlier flags again.",
             refresh(volume, &stored, true),
         ));
     }
     if !can_store || stored != in_force {
-        undo.push(Role::Change.run(
+        undo.push(StepRole::Change.run(
             "Put back the flags that were in force.",
             refresh(volume, &in_force, false),
         ));
@@ -127,7 +127,7 @@ pub fn performance(
         .map(|flag| format!("! {}", has(flag)));
     let tests: Vec<String> = performance.0.iter().map(has).chain(dropped).collect();
     if !tests.is_empty() {
-        fix.steps.push(Role::Verify.run(
+        fix.steps.push(StepRole::Verify.run(
             "Check that the kernel has taken the flags.",
             tests.join(" && "),
         ));
@@ -153,7 +153,7 @@ pub fn discards(volume: &mut Volume, tools: &Tools) -> Result<Fix, Withheld> {
             };
             let mut fix = set(volume, flags, tools, "before-trim")?;
             fix.undo
-                .extend(shell::reload_volumes_above(volume, Role::Change));
+                .extend(shell::reload_volumes_above(volume, StepRole::Change));
             fix
         }
     };
@@ -165,29 +165,30 @@ pub fn discards(volume: &mut Volume, tools: &Tools) -> Result<Fix, Withheld> {
             .into(),
     );
 
-    let reloads = shell::reload_volumes_above(volume, Role::Change);
-    let needs_reboot = reloads.iter().any(|step| step.role == Role::Reboot);
-    let (reboot, reloads): (Vec<Step>, Vec<Step>) = reloads
+    let reloads = shell::reload_volumes_above(volume, StepRole::Change);
+    let needs_reboot = reloads.iter().any(|step| step.role == StepRole::Reboot);
+    let (reboot, reloads): (Vec<FixStep>, Vec<FixStep>) = reloads
         .into_iter()
-        .partition(|step| step.role == Role::Reboot);
+        .partition(|step| step.role == StepRole::Reboot);
     fix.steps.extend(reloads);
     match volume.discards.issuer {
         Some(Issuer::Nothing {
             has_timer_unit: true,
         }) => {
-            fix.steps.push(Role::Persist.run(
+            fix.steps.push(StepRole::Persist.run(
                 "Nothing sends TRIM yet, so start the weekly timer.",
                 "systemctl enable --now fstrim.timer",
             ));
             if fix.is_reversible() {
                 fix.undo.push(
-                    Role::Persist.run("Stop the timer.", "systemctl disable --now fstrim.timer"),
+                    StepRole::Persist
+                        .run("Stop the timer.", "systemctl disable --now fstrim.timer"),
                 );
             }
         }
         Some(Issuer::Nothing { .. }) => {
             fix.steps.push(
-                Role::Persist.by_hand(
+                StepRole::Persist.by_hand(
                     "Nothing sends TRIM yet, so have cron run `fstrim --all` once a week.",
                 ),
             );
@@ -199,17 +200,17 @@ pub fn discards(volume: &mut Volume, tools: &Tools) -> Result<Fix, Withheld> {
     Ok(fix)
 }
 
-fn verify_discards(volume: &Volume, needs_reboot: bool) -> Step {
+fn verify_discards(volume: &Volume, needs_reboot: bool) -> FixStep {
     let mut mounts = volume
         .mapping
         .iter()
         .flat_map(|mapping| &mapping.above.mounts);
     match mounts.find(|(_, filesystem)| CAN_TRIM.contains(&filesystem.as_str()) && !needs_reboot) {
-        Some((point, _)) => Role::Verify.run(
+        Some((point, _)) => StepRole::Verify.run(
             "Trim the filesystem once, which also shows that it works.",
             format!("fstrim -v {}", quoted(&point.to_string_lossy())),
         ),
-        None => Role::Verify.run(
+        None => StepRole::Verify.run(
             "Check that the volume passes discards on.",
             format!(
                 "cryptsetup status {} | grep discards",

@@ -1,38 +1,38 @@
 //! Converts a LUKS1 header to LUKS2.
 
-use super::procedure::{Fix, Role, Step, Tools};
+use super::procedure::{Fix, FixStep, StepRole, Tools};
 use super::shell::{self, Secret};
 use super::{boot, flags};
 use crate::cipher::Keyed;
 use crate::facts::Version;
 use crate::units::Bytes;
-use crate::volume::{Format, Reason, Volume, Withheld, suits};
+use crate::volume::{Reason, Volume, VolumeFormat, Withheld, suits};
 
 const SINCE: [u32; 3] = [2, 0, 0];
 
 /// cryptsetup converts only a closed volume.
-fn convert(volume: &Volume, to: &str) -> Vec<Step> {
+fn convert(volume: &Volume, to: &str) -> Vec<FixStep> {
     let command = format!(
         "cryptsetup convert --type {} {}",
         to.to_lowercase(),
         shell::header(volume)
     );
-    let convert = Role::Change.run(format!("Convert the header to {to}."), command);
+    let convert = StepRole::Change.run(format!("Convert the header to {to}."), command);
     let Some(in_force) = volume.flags.as_ref() else {
         return vec![convert];
     };
     if volume.mapping.is_none() {
         let close =
             "Unmount and close the volume. For the root filesystem, that takes a rescue system.";
-        return vec![Role::Change.by_hand(close), convert];
+        return vec![StepRole::Change.by_hand(close), convert];
     }
 
     let name = shell::mapping(volume);
     let open = format!("open{}", flags::options(in_force));
     vec![
-        Role::Change.run("Close the volume.", format!("cryptsetup close {name}")),
+        StepRole::Change.run("Close the volume.", format!("cryptsetup close {name}")),
         convert,
-        Role::Change.run(
+        StepRole::Change.run(
             "Open it again.",
             Secret::at_boot(volume).command(&open, &format!("{} {name}", shell::device(volume))),
         ),
@@ -53,7 +53,7 @@ pub fn to_luks2(volume: &mut Volume, tools: &Tools) -> Result<Fix, Withheld> {
         "Back up the header. A power cut during the conversion would destroy it.",
     ));
     steps.extend(convert(volume, "LUKS2"));
-    steps.push(Role::Verify.run(
+    steps.push(StepRole::Verify.run(
         "Check that it is LUKS2 now.",
         format!("cryptsetup isLuks --type luks2 {}", shell::header(volume)),
     ));
@@ -79,6 +79,6 @@ pub fn to_luks2(volume: &mut Volume, tools: &Tools) -> Result<Fix, Withheld> {
         .and_then(|offset| offset.0.checked_sub(suits::LUKS2_HEADERS));
     volume.header.keyslot_area = area.map(Bytes);
     volume.header.flags = Some(Default::default());
-    volume.format = Some(Format::Luks2);
+    volume.format = Some(VolumeFormat::Luks2);
     Ok(fix)
 }

@@ -1,14 +1,14 @@
 //! Changes a key slot's key derivation or priority. The slot keeps its number and its secret.
 
 use super::boot;
-use super::procedure::{Fix, Role, Step, Tools};
+use super::procedure::{Fix, FixStep, StepRole, Tools};
 use super::shell::{self, Secret};
 use crate::cipher::{self, Keyed};
 use crate::facts::Version;
 use crate::kdf::{Argon2, Cost, Rates};
 use crate::text::quoted;
 use crate::units::{about_seconds, significant};
-use crate::volume::{Format, Keyslot, Priority, Reason, Volume, Withheld, suits, unlock};
+use crate::volume::{Keyslot, Priority, Reason, Volume, VolumeFormat, Withheld, suits, unlock};
 
 const CONVERT_SINCE: [u32; 3] = [2, 1, 0];
 
@@ -56,9 +56,9 @@ fn rewrite_slot(
     cost: &str,
     cipher: Option<&Keyed>,
     text: String,
-) -> Vec<Step> {
+) -> Vec<FixStep> {
     let (number, secret) = (slot.number.unwrap_or_default(), Secret::of(volume, slot));
-    let command = if volume.format == Some(Format::Luks1) {
+    let command = if volume.format == Some(VolumeFormat::Luks1) {
         // LUKS1 has no luksConvertKey. A key file is given twice: as the old secret, and as the new.
         let action = format!("cryptsetup luksChangeKey --key-slot {number} {cost}");
         let typed = format!("{action} {}", shell::header(volume));
@@ -88,9 +88,9 @@ fn rewrite_slot(
         secret.command(&action, &shell::header(volume))
     };
 
-    let mut steps = vec![Role::Change.run(text, command)];
+    let mut steps = vec![StepRole::Change.run(text, command)];
     if slot.priority != Priority::Normal {
-        steps.push(Role::Persist.run(
+        steps.push(StepRole::Persist.run(
             "Give the slot its priority again.",
             set_priority(volume, number, slot.priority),
         ));
@@ -106,7 +106,7 @@ fn note_rewritten(volume: &mut Volume, slot: Keyslot) {
         .position(|one| one.number == slot.number)
         .unwrap_or_default();
     slots[at] = slot;
-    if volume.format == Some(Format::Luks2) {
+    if volume.format == Some(VolumeFormat::Luks2) {
         slots[at..].rotate_left(1);
     }
 }
@@ -123,7 +123,7 @@ pub fn has_portable_cipher(slot: &Keyslot) -> bool {
 }
 
 /// Moves a slot to AES-XTS, at the cost that it has.
-pub fn to_portable_cipher(volume: &Volume, slot: &Keyslot) -> Result<Vec<Step>, Withheld> {
+pub fn to_portable_cipher(volume: &Volume, slot: &Keyslot) -> Result<Vec<FixStep>, Withheld> {
     let cost = slot.cost().ok_or(Reason::HeaderNotSeen)?;
     let text = format!(
         "Move key slot {} to AES-XTS. It would keep the old cipher, which the next initramfs may lack.",
@@ -146,7 +146,7 @@ fn new_cost(volume: &Volume, old: &Cost, tools: &Tools) -> Result<(Cost, String)
 
     // GRUB's core image has the modules for the present function and hash, and perhaps no others.
     if let Cost::Pbkdf2 { hash, key_bits, .. } = old
-        && (grub.is_some() || volume.format == Some(Format::Luks1))
+        && (grub.is_some() || volume.format == Some(VolumeFormat::Luks1))
     {
         let cost = tools.rates.pbkdf2_for(seconds, hash, *key_bits);
         return Ok((cost.clone(), exact_options(&cost)));
@@ -204,7 +204,7 @@ pub fn change_kdf(
         .unwrap_or_default();
     suits::convert_key(volume, &slot)?;
     let (number, old) = slot.number.zip(slot.cost()).ok_or(Reason::HeaderNotSeen)?;
-    let is_luks1 = volume.format == Some(Format::Luks1);
+    let is_luks1 = volume.format == Some(VolumeFormat::Luks1);
     if !tools.has(CONVERT_SINCE) {
         return Err(Reason::OldCryptsetup.about(Version(CONVERT_SINCE)));
     }
@@ -255,7 +255,7 @@ pub fn change_kdf(
         backup,
     ));
     steps.extend(change);
-    steps.push(shell::test_slot(volume, &slot, Role::Verify));
+    steps.push(shell::test_slot(volume, &slot, StepRole::Verify));
 
     let mut cautions = vec![strength(&old, &new)];
     if becomes_argon2 {
@@ -321,15 +321,15 @@ pub fn prefer(volume: &mut Volume, number: u32, tools: &Tools) -> Result<Fix, Wi
 
     let mut steps = Vec::from_iter(shell::check_identity(volume));
     steps.extend([
-        shell::test_slot(volume, &slot, Role::Check),
+        shell::test_slot(volume, &slot, StepRole::Check),
         shell::back_up_header(volume, "before-priority", "Back up the header."),
-        Role::Change.run("Give the slot priority.", &command),
-        Role::Verify.run(
+        StepRole::Change.run("Give the slot priority.", &command),
+        StepRole::Verify.run(
             "Check that the header has it.",
             shell::dump_has(volume, "Priority: +preferred"),
         ),
     ]);
-    let undo = vec![Role::Change.run(
+    let undo = vec![StepRole::Change.run(
         "Take the priority away.",
         set_priority(volume, number, slot.priority),
     )];

@@ -13,5 +13,5 @@ mod shell;
 mod tests;
 
 pub use plan::plan;
-pub use procedure::{Change, Fix, Step, Tools};
+pub use procedure::{Change, Fix, FixStep, Tools};
 pub use shell::DEVICE;

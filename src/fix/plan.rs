@@ -9,14 +9,14 @@ use crate::volume::{Volume, Withheld};
 use std::collections::BTreeSet;
 
 #[derive(Default)]
-pub struct Plan {
+pub struct FixPlan {
     /// In the order in which to apply them.
     pub fixes: Vec<Fix>,
     /// For each change, the place of its fix, or why it has none.
     outcomes: Vec<(Change, Result<usize, Withheld>)>,
 }
 
-impl Plan {
+impl FixPlan {
     pub fn outcome(&self, change: &Change) -> Option<&Result<usize, Withheld>> {
         self.outcomes
             .iter()
@@ -37,8 +37,8 @@ impl Plan {
     }
 }
 
-pub fn plan(volume: &Volume, wanted: &[Change], tools: &Tools) -> Plan {
-    let (mut plan, mut volume) = (Plan::default(), volume.clone());
+pub fn plan(volume: &Volume, wanted: &[Change], tools: &Tools) -> FixPlan {
+    let (mut plan, mut volume) = (FixPlan::default(), volume.clone());
 
     if wanted.contains(&Change::Resume) {
         plan.add(&[&Change::Resume], rewrite::resume(&volume));
@@ -69,7 +69,7 @@ pub fn plan(volume: &Volume, wanted: &[Change], tools: &Tools) -> Plan {
 }
 
 /// One fix for each slot, whether it is too weak, too slow or both.
-fn add_kdf_fixes(plan: &mut Plan, volume: &mut Volume, wanted: &[Change], tools: &Tools) {
+fn add_kdf_fixes(plan: &mut FixPlan, volume: &mut Volume, wanted: &[Change], tools: &Tools) {
     let slot_of = |change: &Change| match change {
         Change::StrongerKdf { slot } => Some(*slot),
         Change::FasterKdf { slot } => Some(Some(*slot)),
@@ -92,7 +92,7 @@ fn add_kdf_fixes(plan: &mut Plan, volume: &mut Volume, wanted: &[Change], tools:
     }
 }
 
-fn add_rewrite(plan: &mut Plan, volume: &Volume, wanted: &[Change], tools: &Tools) {
+fn add_rewrite(plan: &mut FixPlan, volume: &Volume, wanted: &[Change], tools: &Tools) {
     let (mut rewrite, mut served) = (Rewrite::default(), Vec::new());
     for change in wanted {
         let check = match change {

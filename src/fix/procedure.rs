@@ -53,31 +53,31 @@ impl Tools {
 }
 
 words! {
-    Role, "role" {
+    StepRole, "role" {
         Check = "check", Backup = "backup", Change = "change", Persist = "persist", Verify = "verify",
         Reboot = "reboot",
     }
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Step {
-    pub role: Role,
+pub struct FixStep {
+    pub role: StepRole,
     pub text: String,
     /// A line for a root shell, which fails if the step does. `None` for a step done by hand.
     pub command: Option<String>,
 }
 
-impl Role {
-    pub(super) fn run(self, text: impl Into<String>, command: impl Into<String>) -> Step {
-        Step {
+impl StepRole {
+    pub(super) fn run(self, text: impl Into<String>, command: impl Into<String>) -> FixStep {
+        FixStep {
             role: self,
             text: text.into(),
             command: Some(command.into()),
         }
     }
 
-    pub(super) fn by_hand(self, text: impl Into<String>) -> Step {
-        Step {
+    pub(super) fn by_hand(self, text: impl Into<String>) -> FixStep {
+        FixStep {
             role: self,
             text: text.into(),
             command: None,
@@ -97,9 +97,9 @@ pub struct Fix {
     pub cautions: Vec<String>,
     /// The oldest cryptsetup that has its commands.
     pub needs: Option<Version>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<FixStep>,
     /// Empty if it cannot be undone.
-    pub undo: Vec<Step>,
+    pub undo: Vec<FixStep>,
     /// Its main command, where that is safe without the other steps.
     pub safe_alone: Option<String>,
 }

@@ -1,6 +1,6 @@
 //! Re-encrypts a volume in place: one rewrite for a new cipher, a new key and larger sectors together.
 
-use super::procedure::{Fix, Role, Step, Tools};
+use super::procedure::{Fix, FixStep, StepRole, Tools};
 use super::shell::{self, Secret};
 use super::{boot, keyslots};
 use crate::cipher::Keyed;
@@ -9,7 +9,7 @@ use crate::text::{list, quoted};
 use crate::units::{MIB, about};
 use crate::volume::suits::{self, Check, LARGE_SECTOR};
 use crate::volume::{
-    Keyslot, MOST_ITEMS, Place, Priority, Reason, SectorRisk, Volume, Withheld, unlock,
+    HeaderPlace, Keyslot, MOST_ITEMS, Priority, Reason, SectorRisk, Volume, Withheld, unlock,
 };
 use std::time::Duration;
 
@@ -64,14 +64,14 @@ fn duration(volume: &Volume) -> String {
 fn command(volume: &Volume, options: &str, secret: &Secret) -> String {
     let is_image = volume.system.is_some()
         && volume.backing.size.is_none()
-        && volume.header_place() == Place::WithData;
+        && volume.header_place() == HeaderPlace::WithData;
     let state = match &volume.mapping {
         Some(mapping) => format!(" --active-name {}", quoted(&mapping.name)),
         None if is_image => " --force-offline-reencrypt".into(),
         None => String::new(),
     };
     let header = match volume.header_place() {
-        Place::Detached => format!(" --header {}", shell::header(volume)),
+        HeaderPlace::Detached => format!(" --header {}", shell::header(volume)),
         _ => String::new(),
     };
     secret.command(
@@ -94,23 +94,23 @@ const BACK_UP_DATA: &str = "Back up your files, with the tool that you normally 
                             failing disk or memory can lose them all.";
 
 /// The rewrite itself, with the backups of the header around it.
-fn rewrite_steps(volume: &Volume, text: &str, command: String) -> Vec<Step> {
+fn rewrite_steps(volume: &Volume, text: &str, command: String) -> Vec<FixStep> {
     let before = "Back up the header. Never restore this backup once the next step has begun: that would destroy the data.";
     vec![
         shell::back_up_header(volume, "before-reencryption", before),
-        Role::Change.run(
+        StepRole::Change.run(
             format!("{text} If it stops early, do not reboot: run `cryptmark audit` for the steps to finish it."),
             command,
         ),
     ]
 }
 
-fn back_up_new_header(volume: &Volume) -> Step {
+fn back_up_new_header(volume: &Volume) -> FixStep {
     let text = "Back up the new header, and delete every older backup of it. Restoring one of those would destroy the data.";
     shell::back_up_header(volume, "after-reencryption", text)
 }
 
-fn sector_steps(volume: &Volume, slot: &Keyslot, size: u32) -> Vec<Step> {
+fn sector_steps(volume: &Volume, slot: &Keyslot, size: u32) -> Vec<FixStep> {
     let options = format!(
         " --keep-key --key-slot {} --sector-size {size}",
         slot.number.unwrap_or_default()
@@ -123,14 +123,14 @@ fn sector_steps(volume: &Volume, slot: &Keyslot, size: u32) -> Vec<Step> {
         &text,
         command(volume, &options, &Secret::of(volume, slot)),
     );
-    steps.extend(shell::reload_volumes_above(volume, Role::Change));
+    steps.extend(shell::reload_volumes_above(volume, StepRole::Change));
     steps.push(verify_sectors(volume, size));
     steps.push(back_up_new_header(volume));
     steps
 }
 
-fn verify_sectors(volume: &Volume, size: u32) -> Step {
-    Role::Verify.run(
+fn verify_sectors(volume: &Volume, size: u32) -> FixStep {
+    StepRole::Verify.run(
         "Check the sector size.",
         shell::dump_has(volume, &format!("sector: {size} ")),
     )
@@ -172,7 +172,7 @@ fn with_same_key(volume: &Volume) -> Result<Fix, Withheld> {
     let slot = slot_to_unlock(volume)?;
     let mut steps = Vec::from_iter(boot::check_unseen_boot(volume));
     steps.extend(shell::check_identity(volume));
-    steps.push(Role::Backup.by_hand(BACK_UP_DATA));
+    steps.push(StepRole::Backup.by_hand(BACK_UP_DATA));
     steps.extend(sector_steps(volume, slot, LARGE_SECTOR));
     steps.push(shell::test_unlock(volume));
 
@@ -192,7 +192,7 @@ fn with_new_key(volume: &Volume, rewrite: &Rewrite, tools: &Tools) -> Result<Fix
     let slots = volume.header.bound_slots();
     let mut steps = Vec::from_iter(boot::check_unseen_boot(volume));
     if volume.system.is_none() {
-        steps.push(Role::Check.run(
+        steps.push(StepRole::Check.run(
             "Check that the kernel command line names no key slot or key file. If it does, stop, and run the audit on that system.",
             "! grep -E 'luks[.](options|key)|crypt(key|opts)' /proc/cmdline",
         ));
@@ -201,9 +201,9 @@ fn with_new_key(volume: &Volume, rewrite: &Rewrite, tools: &Tools) -> Result<Fix
     steps.extend(
         slots
             .iter()
-            .map(|slot| shell::test_slot(volume, slot, Role::Check)),
+            .map(|slot| shell::test_slot(volume, slot, StepRole::Check)),
     );
-    steps.push(Role::Backup.by_hand(BACK_UP_DATA));
+    steps.push(StepRole::Backup.by_hand(BACK_UP_DATA));
     steps.extend(boot::rebuild_initramfs(
         volume,
         "it has no outdated copy of crypttab",
@@ -235,7 +235,7 @@ fn with_new_key(volume: &Volume, rewrite: &Rewrite, tools: &Tools) -> Result<Fix
     steps.extend(restore_priorities(volume));
 
     if rewrite.large_sectors {
-        steps.extend(shell::reload_volumes_above(volume, Role::Change));
+        steps.extend(shell::reload_volumes_above(volume, StepRole::Change));
         steps.push(verify_sectors(volume, LARGE_SECTOR));
     }
     if let Some(keyed) = &rewrite.cipher {
@@ -245,7 +245,7 @@ fn with_new_key(volume: &Volume, rewrite: &Rewrite, tools: &Tools) -> Result<Fix
             format!("Key: +{} bits", keyed.bits),
         ];
         let tests = tests.map(|pattern| shell::dump_has(volume, &pattern));
-        steps.push(Role::Verify.run("Check the cipher and the key size.", tests.join(" && ")));
+        steps.push(StepRole::Verify.run("Check the cipher and the key size.", tests.join(" && ")));
     }
     steps.push(shell::test_unlock(volume));
     steps.push(back_up_new_header(volume));
@@ -276,7 +276,7 @@ fn with_new_key(volume: &Volume, rewrite: &Rewrite, tools: &Tools) -> Result<Fix
     })
 }
 
-fn move_slots_to_portable_cipher(volume: &Volume) -> Result<Vec<Step>, Withheld> {
+fn move_slots_to_portable_cipher(volume: &Volume) -> Result<Vec<FixStep>, Withheld> {
     let mut steps = Vec::new();
     for slot in volume
         .header
@@ -293,7 +293,7 @@ fn move_slots_to_portable_cipher(volume: &Volume) -> Result<Vec<Step>, Withheld>
         );
     }
     // An earlier fix may have been meant to do this, and been skipped.
-    steps.push(Role::Check.run(
+    steps.push(StepRole::Check.run(
         "Check that every key slot uses AES-XTS. If one does not, run the audit again.",
         format!(
             "! {} | grep -v aes-xts-plain64",
@@ -304,11 +304,11 @@ fn move_slots_to_portable_cipher(volume: &Volume) -> Result<Vec<Step>, Withheld>
 }
 
 /// Each slot's copy takes the lowest free number, and has no priority.
-fn restore_priorities(volume: &Volume) -> Vec<Step> {
+fn restore_priorities(volume: &Volume) -> Vec<FixStep> {
     let free = (0..MOST_ITEMS as u32).filter(|number| volume.header.slot(*number).is_none());
     let moved = volume.header.bound_slots().into_iter().zip(free);
     let restore = |(slot, number): (&Keyslot, u32)| {
-        Role::Persist.run(
+        StepRole::Persist.run(
             format!(
                 "Key slot {} is now slot {number}. Give it its priority again.",
                 slot.number.unwrap_or_default()
@@ -327,15 +327,15 @@ pub fn resume(volume: &Volume) -> Result<Fix, Withheld> {
     let secret = Secret::at_boot(volume);
     let command = command(volume, " --resume-only", &secret);
 
-    let mut steps = vec![Role::Check.run(
+    let mut steps = vec![StepRole::Check.run(
         "Check that no cryptsetup is still working on it.",
         "! grep -sx cryptsetup /proc/[0-9]*/comm",
     )];
     steps.extend(shell::check_identity(volume));
     steps.extend([
-        Role::Backup.by_hand(BACK_UP_DATA),
-        Role::Change.run("Run the re-encryption to its end.", &command),
-        Role::Verify.run(
+        StepRole::Backup.by_hand(BACK_UP_DATA),
+        StepRole::Change.run("Run the re-encryption to its end.", &command),
+        StepRole::Verify.run(
             "Check that it has finished.",
             format!("! {}", shell::dump_has(volume, "online-reencrypt")),
         ),
@@ -350,7 +350,7 @@ pub fn resume(volume: &Volume) -> Result<Fix, Withheld> {
     steps.push(back_up_new_header(volume));
 
     let mut cautions = vec!["Never restore a backup of the header that was made before this ends: that would destroy the data.".to_string()];
-    if volume.header_place() == Place::Detached {
+    if volume.header_place() == HeaderPlace::Detached {
         cautions.push("Be sure of both the header and the device: with another device, or an older copy of the header, this destroys the data.".into());
     }
     if let Some(number) = volume.boot_entries().find_map(|entry| entry.slot()) {

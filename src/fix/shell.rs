@@ -1,9 +1,9 @@
 //! How a volume and its secrets are named in a command, and the steps that every fix shares.
 
-use super::procedure::{Role, Step};
-use crate::macros::regex;
+use super::procedure::{FixStep, StepRole};
 use crate::text::quoted;
-use crate::volume::{KeyFile, Keyslot, Place, Volume};
+use crate::volume::{HeaderPlace, KeyFile, Keyslot, Volume};
+use lazy_regex::regex;
 
 /// Stands for a device that is not on this machine.
 pub const DEVICE: &str = "/dev/YOUR_DEVICE";
@@ -19,7 +19,7 @@ pub fn device(volume: &Volume) -> String {
         .header
         .path
         .as_ref()
-        .filter(|_| volume.header_place() == Place::WithData);
+        .filter(|_| volume.header_place() == HeaderPlace::WithData);
     let path = backing.stable_path.as_ref().or(own_file);
     let path = path.or(backing.path.as_ref().filter(|path| path.starts_with('/')));
     path.filter(|_| is_here(volume))
@@ -29,7 +29,7 @@ pub fn device(volume: &Volume) -> String {
 /// The device or file that holds the header.
 pub fn header(volume: &Volume) -> String {
     match volume.header_place() {
-        Place::Detached => volume
+        HeaderPlace::Detached => volume
             .header
             .path
             .as_deref()
@@ -122,7 +122,7 @@ impl Secret {
 }
 
 /// Makes sure of a device whose name could have gone to another disk.
-pub fn check_identity(volume: &Volume) -> Option<Step> {
+pub fn check_identity(volume: &Volume) -> Option<FixStep> {
     let uuid = volume
         .uuid
         .as_ref()
@@ -132,10 +132,10 @@ pub fn check_identity(volume: &Volume) -> Option<Step> {
         header(volume),
         quoted(uuid)
     );
-    Some(Role::Check.run("Check that this is the right device.", command))
+    Some(StepRole::Check.run("Check that this is the right device.", command))
 }
 
-pub fn test_slot(volume: &Volume, slot: &Keyslot, role: Role) -> Step {
+pub fn test_slot(volume: &Volume, slot: &Keyslot, role: StepRole) -> FixStep {
     let number = slot.number.unwrap_or_default();
     let action = format!("open --test-passphrase --key-slot {number}");
     role.run(
@@ -145,21 +145,21 @@ pub fn test_slot(volume: &Volume, slot: &Keyslot, role: Role) -> Step {
 }
 
 /// Unlocks the volume as the boot does, without opening it.
-pub fn test_unlock(volume: &Volume) -> Step {
+pub fn test_unlock(volume: &Volume) -> FixStep {
     let slot = volume.boot_entries().find_map(|entry| entry.slot());
     let action = format!(
         "open --test-passphrase{}",
         slot.map(|slot| format!(" --key-slot {slot}"))
             .unwrap_or_default()
     );
-    Role::Verify.run(
+    StepRole::Verify.run(
         "Check that the volume still unlocks.",
         Secret::at_boot(volume).command(&action, &header(volume)),
     )
 }
 
 /// cryptsetup never overwrites a backup, so the time is part of the name.
-pub fn back_up_header(volume: &Volume, moment: &str, text: &str) -> Step {
+pub fn back_up_header(volume: &Volume, moment: &str, text: &str) -> FixStep {
     let uuid = volume
         .uuid
         .as_deref()
@@ -168,7 +168,7 @@ pub fn back_up_header(volume: &Volume, moment: &str, text: &str) -> Step {
         .map(|found| format!("{}-", found.as_str()))
         .unwrap_or_default();
     let file = format!(r#""${{BACKUP:?}}/luks-{id}{moment}-$(date +%s).header""#);
-    Role::Backup.run(
+    StepRole::Backup.run(
         text,
         format!(
             "cryptsetup luksHeaderBackup {} --header-backup-file {file}",
@@ -188,7 +188,7 @@ pub fn dump_has(volume: &Volume, pattern: &str) -> String {
 
 /// A logical volume keeps the sector size and discard support that it was activated with, and
 /// `lvchange --refresh` skips a table that has not changed. Loading it again works while mounted.
-pub fn reload_volumes_above(volume: &Volume, role: Role) -> Vec<Step> {
+pub fn reload_volumes_above(volume: &Volume, role: StepRole) -> Vec<FixStep> {
     let Some(above) = volume.mapping.as_ref().map(|mapping| &mapping.above) else {
         return Vec::new();
     };
@@ -199,10 +199,10 @@ pub fn reload_volumes_above(volume: &Volume, role: Role) -> Vec<Step> {
             format!("dmsetup table {word} | dmsetup reload {word} && dmsetup resume {word}"),
         )
     };
-    let mut steps: Vec<Step> = above.linear_volumes.iter().map(reload).collect();
+    let mut steps: Vec<FixStep> = above.linear_volumes.iter().map(reload).collect();
     if above.devices.len() > above.linear_volumes.len() {
         steps.push(
-            Role::Reboot
+            StepRole::Reboot
                 .by_hand("Reboot, so that the devices on top of the volume take up the change."),
         );
     }

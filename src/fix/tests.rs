@@ -21,13 +21,13 @@ fn root(options: &str) -> Volume {
     volume.uuid = Some(UUID.into());
     volume.size = Some(Bytes::mib(24));
     volume.flags = Some(VolumeFlags::default());
-    volume.backing = Backing {
+    volume.backing = BackingDevice {
         stable_path: Some(format!("/dev/disk/by-uuid/{UUID}")),
         size: Some(Bytes::mib(40)),
         physical_sector: Some(4096),
-        ..Backing::default()
+        ..BackingDevice::default()
     };
-    volume.mapping = Some(Mapping {
+    volume.mapping = Some(OpenMapping {
         name: "root".into(),
         dev,
         backing: dev,
@@ -217,7 +217,7 @@ fn what_is_not_recognised_withholds_the_fixes_that_it_could_affect() {
             "ok ok unaligned ok".into(),
         ),
         (
-            changed(|one| one.format = Some(Format::Plain)),
+            changed(|one| one.format = Some(VolumeFormat::Plain)),
             all("not-luks"),
         ),
         (
@@ -229,7 +229,7 @@ fn what_is_not_recognised_withholds_the_fixes_that_it_could_affect() {
             "read-only ok read-only read-only".into(),
         ),
         (
-            changed(|one| one.header.place = Some(Place::Detached)),
+            changed(|one| one.header.place = Some(HeaderPlace::Detached)),
             "detached-header ok detached-header detached-header".into(),
         ),
     ] {
@@ -298,7 +298,7 @@ fn a_kept_key_is_unlocked_through_a_slot_that_someone_can_open() {
 #[test]
 fn luks1_gets_its_discards_in_the_place_that_its_initramfs_reads() {
     let luks1 = |volume| Volume {
-        format: Some(Format::Luks1),
+        format: Some(VolumeFormat::Luks1),
         ..volume
     };
     let fedora = with_command_line(root("none"), Initramfs::Dracut, "rd.luks.uuid=luks-OWN");

@@ -4,7 +4,7 @@ use super::read;
 use crate::cipher::Spec;
 use crate::cipher::drivers::parse;
 pub use crate::cipher::drivers::{Implementation, is_generic};
-use crate::macros::regex;
+use lazy_regex::regex;
 
 pub fn loaded() -> Vec<Implementation> {
     parse(&read("/proc/crypto").unwrap_or_default())
@@ -81,6 +81,17 @@ pub fn modules_of(all: &[Implementation], driver: &str) -> Vec<String> {
     modules.sort();
     modules.dedup();
     modules
+}
+
+/// Whether the kernel is known to have a mode: in use, built in, or as a module.
+pub fn has_mode(mode: &str) -> bool {
+    let built_in =
+        read(format!("/lib/modules/{}/modules.builtin", super::kernel())).unwrap_or_default();
+    built_in.contains(&format!("/{mode}.ko"))
+        || Modules::read().offer(mode)
+        || loaded()
+            .iter()
+            .any(|one| one.name.starts_with(&format!("{mode}(")))
 }
 
 /// The crypto modules on disk, by the algorithm names that they answer to.

@@ -62,7 +62,7 @@ pub fn of_devices(devices: &[Dev]) -> Disk {
 
 /// The disk under a folder, and its device if it has one.
 pub fn of_folder(folder: &Path) -> (Disk, Option<Dev>) {
-    let mount = mounts::holding(folder);
+    let mount = mounts::holding(folder).filter(|_| !is_freebsd());
     let (filesystem, device) = match &mount {
         Some(mount) => (mount.filesystem.clone(), mount.block_device()),
         None => (
@@ -82,7 +82,7 @@ pub fn of_folder(folder: &Path) -> (Disk, Option<Dev>) {
     };
     let mut devices = mount.iter().flat_map(mounts::devices_of_mount);
     let on_geli = || {
-        let providers = freebsd::Filesystem::holding(folder).map(|one| one.providers());
+        let providers = freebsd::MountedFilesystem::holding(folder).map(|one| one.providers());
         providers
             .into_iter()
             .flatten()
@@ -113,7 +113,7 @@ pub fn journals_data(device: Dev) -> bool {
 
 fn filesystem_without_proc(folder: &Path) -> Option<String> {
     if is_freebsd() {
-        return Some(freebsd::Filesystem::holding(folder)?.kind);
+        return Some(freebsd::MountedFilesystem::holding(folder)?.kind);
     }
     // An initramfs is one of these two; the numbers are linux/magic.h's.
     let magic = format!("{:x}", rustix::fs::statfs(folder).ok()?.f_type);

@@ -3,13 +3,13 @@
 use super::tool::{self, command};
 use std::path::Path;
 
-pub struct Filesystem {
+pub struct MountedFilesystem {
     /// A provider's path, or a dataset's name.
     pub source: String,
     pub kind: String,
 }
 
-impl Filesystem {
+impl MountedFilesystem {
     pub fn holding(folder: &Path) -> Option<Self> {
         let table = tool::run(&command!["df", "-T", "--", folder.display()]).ok()?;
         let mut cells = table.lines().nth(1)?.split_whitespace();

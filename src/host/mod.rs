@@ -13,8 +13,8 @@ pub mod usage;
 pub mod zfs;
 
 use crate::facts::Host;
-use crate::macros::regex;
 use crate::units::Bytes;
+use lazy_regex::regex;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -127,6 +127,7 @@ pub fn describe() -> Host {
         cpu: brand,
         cores: Some(cores()),
         features: features(),
+        zfs: zfs::loaded(),
         emulated: hypervisor.as_deref() == Some("QEMU"),
         hypervisor,
         cryptsetup: tool::run(&command!["cryptsetup", "--version"])
@@ -232,7 +233,17 @@ fn cpuid() -> (Option<String>, Option<String>) {
     (None, None)
 }
 
+/// The CPU's instructions for ciphers, as far as the kernel uses them: `clearcpuid=aes` leaves CPUID as it is.
 pub fn features() -> Option<Vec<String>> {
+    let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
+    let listed = field(&cpuinfo, "flags").or_else(|| field(&cpuinfo, "Features"));
+    let has_aes = listed.is_none_or(|flags| flags.split_whitespace().any(|flag| flag == "aes"));
+    let mut features = cpu_features()?;
+    features.retain(|name| has_aes || !name.ends_with("aes"));
+    Some(features)
+}
+
+fn cpu_features() -> Option<Vec<String>> {
     #[allow(
         unused_macros,
         reason = "other architectures have no run-time detection"

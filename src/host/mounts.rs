@@ -3,7 +3,7 @@
 use super::block::Dev;
 use super::tool::{self, command};
 use super::{entries, read};
-use crate::macros::regex;
+use lazy_regex::regex;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 

@@ -26,7 +26,7 @@ impl Meter {
                 Some(time.tv_sec as f64 + time.tv_nsec as f64 / 1e9)
             }
             Self::Machine if is_freebsd() => {
-                let rate = crate::macros::regex!("stathz = ([0-9]+)")
+                let rate = lazy_regex::regex!("stathz = ([0-9]+)")
                     .captures(&sysctl("kern.clockrate")?)?[1]
                     .parse::<f64>();
                 Some(

@@ -3,6 +3,7 @@
 use super::block::Dev;
 use super::tool::{self, command};
 use super::{freebsd, mounts, number, read};
+use crate::facts::OpenZfs;
 use std::path::Path;
 
 pub struct Dataset(String);
@@ -18,7 +19,7 @@ fn ask(mut words: Vec<String>) -> Option<String> {
 impl Dataset {
     pub fn holding(folder: &Path) -> Option<Self> {
         if tool::is_freebsd() {
-            let filesystem = freebsd::Filesystem::holding(folder)?;
+            let filesystem = freebsd::MountedFilesystem::holding(folder)?;
             return (filesystem.kind == "zfs").then_some(Self(filesystem.source));
         }
         let mount = mounts::holding(folder).filter(|mount| mount.filesystem == "zfs")?;
@@ -35,8 +36,8 @@ impl Dataset {
             "get",
             "-Ho",
             "value",
-            "encryption",
             "--",
+            "encryption",
             self.0
         ]);
         cipher.is_some_and(|cipher| cipher.starts_with("aes"))
@@ -68,4 +69,17 @@ impl Dataset {
             .find(|line| line.starts_with("direct_read_count"))?;
         line.split_whitespace().next_back()?.parse().ok()
     }
+}
+
+/// The OpenZFS that is loaded, if one is.
+pub fn loaded() -> Option<OpenZfs> {
+    let parameter = |name: &str| read(format!("/sys/module/zfs/parameters/{name}"));
+    Some(OpenZfs {
+        version: match tool::is_freebsd() {
+            true => tool::sysctl("vfs.zfs.version.module")?,
+            false => read("/sys/module/zfs/version")?,
+        },
+        aes: parameter("icp_aes_impl"),
+        gcm: parameter("icp_gcm_impl"),
+    })
 }

@@ -2,6 +2,7 @@
 
 use super::reading::{Found, Reading, share};
 use super::sides::{self, Sorted, Unencrypted};
+use super::tables::Tables;
 use crate::case::{Case, Direction, Encryption, Obstacle, Rw, Source, Status, Tool};
 use crate::cipher::Pick;
 use crate::error::Error;
@@ -23,7 +24,7 @@ pub struct Given {
     /// Its sector size
     #[arg(long, value_name = "BYTES")]
     pub sector_size: Option<crate::plan::SectorSize>,
-    /// Which of two runs of dd, fio, hdparm or DiskMark had no encryption
+    /// Which run of dd, fio, hdparm, DiskMark or pg_test_fsync had no encryption
     #[arg(long, value_name = "RUN", ignore_case = true)]
     pub unencrypted: Option<Unencrypted>,
 
@@ -199,9 +200,13 @@ pub struct Assembled {
     pub question: Option<Error>,
 }
 
-fn question() -> Error {
-    Error::usage("which run was the unencrypted one? There are two of the same test, and neither their paths nor their titles say")
-        .help("add --unencrypted first, last or neither")
+fn question(given: Option<Unencrypted>) -> Error {
+    match given {
+        None => Error::usage("which run was the unencrypted one? The same test was run more than once, and no path or title says")
+            .help("add --unencrypted first, last or neither"),
+        Some(_) => Error::usage("it cannot be told which of these runs belong together")
+            .help("give one disk at a time: its unencrypted runs in one file, and its encrypted ones in another"),
+    }
 }
 
 /// Joins the readings of several sources, each with its name.
@@ -233,7 +238,12 @@ pub fn assemble(
 
     let (mut assembly, mut noted, several) =
         (Assembly::default(), HashSet::new(), readings.len() > 1);
+    let mut tables = Tables::default();
     for (source, mut reading) in readings {
+        if joining != Joining::AsOne {
+            tables = Tables::default();
+        }
+        tables.number(&mut reading);
         // Taken from the end, the rows give their memory back as the record grows.
         reading.rows.reverse();
         while let Some(mut found) = reading.rows.pop() {
@@ -251,6 +261,9 @@ pub fn assemble(
             found.label.take_if(|_| header.label.is_some());
             if several && !is_paired && joining != Joining::AsOne {
                 extend_run(&mut found.case, &source);
+            }
+            if found.table > 0 {
+                extend_run(&mut found.case, &format!("#{}", found.table + 1));
             }
             assembly.add(found);
 
@@ -282,6 +295,6 @@ pub fn assemble(
             header,
             entries: assembly.entries,
         },
-        question: matches!(sorted, Sorted::Unclear).then(question),
+        question: matches!(sorted, Sorted::Unclear).then(|| question(given.unencrypted)),
     }
 }

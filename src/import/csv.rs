@@ -2,21 +2,21 @@
 
 use super::reading::{Found, MOST_ROWS, Reading};
 use crate::case::{Case, Obstacle, Status};
-use crate::columns::{COLUMNS, Cell, Column, Draft, Kind};
+use crate::columns::{COLUMNS, Column, ColumnKind, CsvCell, Draft};
 use crate::error::{Context, Error, Result};
-use crate::macros::regex;
 use crate::record::Figures;
 use crate::text::excerpt;
 use csv::StringRecord;
+use lazy_regex::regex;
 use std::rc::Rc;
 
 /// The columns that a file has, each with its place.
-struct Header {
+struct CsvHeader {
     columns: Vec<(usize, &'static Column)>,
     decimal: char,
 }
 
-impl Header {
+impl CsvHeader {
     fn has_value(&self, cells: &StringRecord, name: &str) -> bool {
         self.columns.iter().any(|(at, column)| {
             column.name == name && cells.get(*at).is_some_and(|cell| !cell.trim().is_empty())
@@ -28,7 +28,7 @@ impl Header {
         let fractions = self
             .columns
             .iter()
-            .filter(|(_, column)| column.kind == Kind::Fraction);
+            .filter(|(_, column)| column.kind == ColumnKind::Fraction);
         let telling = regex!(r"^\s*0[.,]|[.,](?:[0-9]{1,2}|[0-9]{4,})\s*$");
 
         let found = fractions
@@ -45,8 +45,8 @@ impl Header {
         let mut draft = Draft::default();
 
         for (at, column) in &self.columns {
-            let decimal = (column.kind == Kind::Fraction).then_some(self.decimal);
-            if let Some(cell) = cells.get(*at).and_then(|text| Cell::new(text, decimal)) {
+            let decimal = (column.kind == ColumnKind::Fraction).then_some(self.decimal);
+            if let Some(cell) = cells.get(*at).and_then(|text| CsvCell::new(text, decimal)) {
                 (column.read)(&mut draft, &cell).or_usage(column.name)?;
             }
         }
@@ -85,6 +85,7 @@ fn found(mut draft: Draft, at: usize) -> Result<Found> {
     Ok(Found {
         at,
         place: Default::default(),
+        table: 0,
         case: Case {
             setup: draft.setup.try_into().or_usage("engine")?,
             workload: draft.workload.into(),
@@ -127,7 +128,7 @@ pub fn read(text: &str, reading: &mut Reading) -> Result<()> {
         let name = title.trim().to_lowercase().replace([' ', '-'], "_");
         Some((at, COLUMNS.iter().find(|column| column.name == name)?))
     };
-    let mut header = Header {
+    let mut header = CsvHeader {
         columns: titles.iter().enumerate().filter_map(column).collect(),
         decimal: if delimiter == b';' { ',' } else { '.' },
     };

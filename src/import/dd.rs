@@ -1,10 +1,10 @@
 //! dd's summary: GNU in any language, FreeBSD and busybox.
 
-use super::dd_commands::{self, Command};
+use super::dd_commands::{self, DdCommand};
 use super::numbers::{decimal, scale};
 use super::reading::{Found, MOST_ROWS, Reading, on_storage};
 use crate::case::Tool;
-use crate::macros::regex;
+use lazy_regex::regex;
 use regex::Captures;
 
 pub fn read(text: &str, reading: &mut Reading) {
@@ -62,8 +62,8 @@ fn is_on_the_way(summary: &Captures) -> bool {
 }
 
 /// With `is_unmatched`, there are commands above it, and which is its own cannot be told.
-fn add(summary: &Captures, command: Option<&Command>, is_unmatched: bool, reading: &mut Reading) {
-    let (time, unknown) = (time(summary), Command::default());
+fn add(summary: &Captures, command: Option<&DdCommand>, is_unmatched: bool, reading: &mut Reading) {
+    let (time, unknown) = (time(summary), DdCommand::default());
     let (Some(bytes), Some(seconds)) = (
         decimal(&summary["bytes"]),
         decimal(time).filter(|seconds| *seconds > 0.0),

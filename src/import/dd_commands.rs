@@ -1,21 +1,23 @@
 //! The dd commands in a paste, and what each says of its work.
 
-use super::place::Place;
+use super::place::TestedPath;
 use crate::case::{Direction, Parameters, Rw};
-use crate::macros::regex;
+use lazy_regex::regex;
 
 #[derive(Default)]
-pub struct Command {
+pub struct DdCommand {
     pub at: usize,
     /// Where its line starts.
     line: usize,
     words: String,
+    /// What stands before it on its line, such as a prompt with the current folder.
+    prompt: String,
     /// The page cache was emptied just before it.
     is_cold: bool,
 }
 
 /// Those that print a summary.
-pub fn all(text: &str) -> Vec<Command> {
+pub fn all(text: &str) -> Vec<DdCommand> {
     let drops =
         regex!(r"(?i)[13]['\x22]?\s*[>|][^;&\n]*drop_caches|drop_caches\s*=\s*[13]|--flushbufs");
     let refused = regex!(r"(?i)drop_caches\W+[^\n]*(?:denied|not permitted|read-only)");
@@ -27,10 +29,14 @@ pub fn all(text: &str) -> Vec<Command> {
         line = before.rfind('\n').map_or(line, |at| previous + at + 1);
         previous = found.end();
 
-        commands.push(Command {
+        commands.push(DdCommand {
             at: found.start(),
             line,
             words: found.as_str().to_lowercase(),
+            prompt: regex!(r"[~/][^\s$#%>\]]*")
+                .find(&text[line..found.start().min(text.ceil_char_boundary(line + 200))])
+                .map(|folder| folder.as_str().into())
+                .unwrap_or_default(),
             is_cold: drops.is_match(before) && !refused.is_match(before),
         });
     }
@@ -39,17 +45,17 @@ pub fn all(text: &str) -> Vec<Command> {
 }
 
 /// The command of the `nth` of `count` summaries that follow `commands`. `None` where that cannot be told.
-pub fn of_summary(commands: &[Command], nth: usize, count: usize) -> Option<&Command> {
+pub fn of_summary(commands: &[DdCommand], nth: usize, count: usize) -> Option<&DdCommand> {
     // A command on an earlier line that has no summary of its own has failed.
     let last_line = commands.last()?.line;
     let on_last_line = &commands[commands.partition_point(|command| command.line < last_line)..];
 
-    let fits = |commands: &&[Command]| count.is_multiple_of(commands.len());
+    let fits = |commands: &&[DdCommand]| count.is_multiple_of(commands.len());
     let commands = [commands, on_last_line].into_iter().find(fits)?;
     commands.get(nth % commands.len())
 }
 
-impl Command {
+impl DdCommand {
     fn reads(&self) -> bool {
         regex!(r"(?:of=|>\s*)/dev/(?:null|zero)(?-u:\b)").is_match(&self.words)
     }
@@ -59,14 +65,21 @@ impl Command {
         self.reads() || regex!(r"if=/dev/(?:zero|u?random)(?-u:\b)").is_match(&self.words)
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> TestedPath {
         let operand = if self.reads() {
             regex!(r"if=(\S+)")
         } else {
             regex!(r"of=(\S+)")
         };
         let path = operand.captures(&self.words);
-        path.map(|path| Place::of(path[1].trim_matches(['"', '\''])))
+        let place = |path: &str| match path.starts_with('/') {
+            true => TestedPath::of(path),
+            false => TestedPath {
+                digest: TestedPath::of(&format!("{}/{path}", self.prompt)).digest,
+                ..TestedPath::of(path)
+            },
+        };
+        path.map(|path| place(path[1].trim_matches(['"', '\''])))
             .unwrap_or_default()
     }
 

@@ -1,11 +1,11 @@
 //! The text reports of KDiskMark, and of CrystalDiskMark from version 3 on.
 
 use super::numbers::{decimal, exact_scale, last_before};
-use super::place::Place;
+use super::place::TestedPath;
 use super::reading::{Found, Reading, on_storage};
 use crate::case::{Direction, Parameters, Rw, Tool};
-use crate::macros::regex;
 use crate::units::Bytes;
+use lazy_regex::regex;
 use regex::Captures;
 
 fn workload(row: &Captures, direction: Direction) -> Parameters {
@@ -46,7 +46,7 @@ pub fn read(text: &str, reading: &mut Reading) {
     // What a run was of stands below its rows.
     let targets = regex!(r"(?im)^[ \t]*(?:target|comment):(.*)").captures_iter(text);
     let targets: Vec<_> = targets
-        .map(|line| (line.get_match().start(), Place::of(line[1].trim())))
+        .map(|line| (line.get_match().start(), TestedPath::of(line[1].trim())))
         .collect();
 
     for row in row.captures_iter(text) {
@@ -70,7 +70,7 @@ pub fn read(text: &str, reading: &mut Reading) {
         );
 
         let target = targets.get(targets.partition_point(|(at, _)| *at < range.start));
-        let is_own = |(at, _): &&(usize, Place)| {
+        let is_own = |(at, _): &&(usize, TestedPath)| {
             let between = sections.partition_point(|(start, _)| *start < range.start);
             let between = sections[between..]
                 .iter()

@@ -1,10 +1,10 @@
 //! fio's JSON output.
 
-use super::place::Place;
+use super::place::TestedPath;
 use super::reading::{Found, Reading, on_storage};
 use crate::case::{Direction, Obstacle, Parameters, Rw, Tool};
 use crate::error::{Error, Result};
-use crate::macros::regex;
+use lazy_regex::regex;
 use serde_json::Value;
 
 pub const FLUSHES: &str =
@@ -179,7 +179,7 @@ fn read_jobs(output: &Value, at: usize, reading: &mut Reading) {
                 reading.note(FLUSHES);
             }
             let place = given("filename").or_else(|| given("directory"));
-            found.place = Place::of(
+            found.place = TestedPath::of(
                 place
                     .as_deref()
                     .or(threads[0]["jobname"].as_str())

@@ -2,16 +2,16 @@
 
 use super::fio_json;
 use super::numbers::{decimal, exact_scale, scale};
-use super::place::Place;
+use super::place::TestedPath;
 use super::reading::{Found, Reading, on_storage};
 use crate::case::{Direction, Obstacle, Parameters, Tool};
-use crate::macros::regex;
+use lazy_regex::regex;
 use regex::Captures;
 use std::collections::HashMap;
 
 /// What has been seen of one run so far.
 #[derive(Default)]
-struct Run {
+struct FioRun {
     command: String,
     /// Each job's group and workload, by name.
     jobs: HashMap<String, (u32, Parameters)>,
@@ -34,14 +34,14 @@ pub fn read(text: &str, reading: &mut Reading) {
         | ^[\ \t]* (?<defined>\S+): \s+ \(g=(?<in>[0-9]{1,9})\): \s+ rw=(?<rw>[a-z]+), \s+ bs=(?:\(R\)\s*)? (?<bs>[0-9.]+[a-z]*)-(?<most>[0-9.]+[a-z]*)
             (?: [^=]* ioengine=(?<engine>[^\s,]+),? \s+ iodepth=(?<depth>[0-9]+) )?
         | ^[\ \t]* (?<job>\S+): \s+ \(groupid=(?<group>[0-9]{1,9}), \s+ jobs=(?<jobs>[0-9]{1,9})\) (?: : \s+ err=\s*(?<error>[0-9]{1,9}) )?
-        | Run \s+ status \s+ group \s+ (?<totals>[0-9]{1,9})
+        | FioRun \s+ status \s+ group \s+ (?<totals>[0-9]{1,9})
         | (?-u:\b) (?<direction>read|write) \s*: \s+ (?<figures> (?: (?:iops|bw|io|aggrb) \s*=\s* [0-9.,]+[a-z/]* ,? \s* )+ .* )
         | (?-u:\b) sync \s+ \([num]sec\): \s+ min=(?<least>[^,\s]+), \s+ max=(?<longest>[^,\s]+)
         | (?: c?lat | (?<flush>sync) ) \s+ percentiles \s+ \((?<unit>[num]sec)\)
         | (?<rank>50|99)[.,]00th=\[\s*(?<latency>[0-9]+)\]
         | ^[\ \t]* (?: Jobs: | bw \s* \( ) .*"
     );
-    let mut run = Run::default();
+    let mut run = FioRun::default();
     for token in token.captures_iter(text) {
         let number = |name: &str| {
             token
@@ -115,7 +115,7 @@ pub fn read(text: &str, reading: &mut Reading) {
     run.end(reading);
 }
 
-impl Run {
+impl FioRun {
     fn option(&self, name: &str) -> Option<String> {
         let value = self.command.split_whitespace().rev().find_map(|word| {
             word.trim_start_matches('-')
@@ -248,7 +248,7 @@ impl Run {
         let place = self.option("filename").or_else(|| self.option("directory"));
         for (name, _, row) in self.rows {
             reading.add(Found {
-                place: Place::of(place.as_ref().unwrap_or(&name)),
+                place: TestedPath::of(place.as_ref().unwrap_or(&name)),
                 ..row
             });
         }

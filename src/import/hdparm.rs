@@ -1,11 +1,11 @@
 //! `hdparm -t` and `-T`.
 
 use super::numbers::{decimal, last_before, scale};
-use super::place::Place;
+use super::place::TestedPath;
 use super::reading::{Found, Reading, on_storage};
 use crate::case::{Direction, Parameters, Rw, Tool};
-use crate::macros::regex;
 use crate::units::Bytes;
+use lazy_regex::regex;
 
 pub fn read(text: &str, reading: &mut Reading) {
     let timing = regex!(
@@ -15,7 +15,7 @@ pub fn read(text: &str, reading: &mut Reading) {
     );
     let devices = regex!(r"(?m)(/dev/[^\s:]+):[ \t]*(?:$|Timing)").captures_iter(text);
     let devices: Vec<_> = devices
-        .map(|line| (line.get_match().start(), Place::of(&line[1])))
+        .map(|line| (line.get_match().start(), TestedPath::of(&line[1])))
         .collect();
 
     for timing in timing.captures_iter(text) {

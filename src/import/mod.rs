@@ -12,10 +12,12 @@ mod fio_text;
 mod hdparm;
 mod numbers;
 mod openssl;
+mod pg_test_fsync;
 mod place;
 mod readers;
 mod reading;
 mod sides;
+mod tables;
 mod tcrypt;
 #[cfg(test)]
 mod tests;

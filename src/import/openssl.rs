@@ -3,8 +3,8 @@
 use super::numbers::{decimal, last_before};
 use super::reading::{Found, Reading, in_memory};
 use crate::case::{Direction, Parameters, Setup, Tool};
-use crate::macros::regex;
 use crate::units::Bytes;
+use lazy_regex::regex;
 use std::ops::Range;
 
 const USUAL_SIZES: [u64; 6] = [16, 64, 256, 1024, 8192, 16384];
@@ -40,7 +40,7 @@ fn translate(name: &str) -> (String, Option<u32>) {
     (format!("{cipher}-{mode}"), Some(bits * halves(mode)))
 }
 
-struct Line {
+struct SpeedLine {
     range: Range<usize>,
     name: String,
     speeds: Vec<f64>,
@@ -49,7 +49,7 @@ struct Line {
     child: bool,
 }
 
-fn lines(text: &str) -> Vec<Line> {
+fn lines(text: &str) -> Vec<SpeedLine> {
     let table = regex!(
         r"(?im)^[ \t|*`]*([a-z][a-z0-9_-]*(?:\([a-z0-9-]+\))?(?: [a-z][a-z0-9]*)?)((?:[\s|;]+[0-9]+[.,][0-9]{2}k?(?-u:\b)){1,16})(?:[ \t]+\(([^)\n]{1,40})\))?"
     );
@@ -64,7 +64,7 @@ fn lines(text: &str) -> Vec<Line> {
             })
             .collect()
     };
-    let line = |row: regex::Captures, child: bool| Line {
+    let line = |row: regex::Captures, child: bool| SpeedLine {
         range: row.get_match().range(),
         name: row[1].into(),
         speeds: speeds(&row[2]),
@@ -77,7 +77,7 @@ fn lines(text: &str) -> Vec<Line> {
         .captures_iter(text)
         .filter(|row| row[2].contains(['k', 'K']))
         .map(|row| line(row, false));
-    let mut lines: Vec<Line> = tables
+    let mut lines: Vec<SpeedLine> = tables
         .chain(machine.captures_iter(text).map(|row| line(row, true)))
         .take(super::reading::MOST_ROWS + 1)
         .collect();
@@ -112,7 +112,7 @@ pub fn read(text: &str, reading: &mut Reading) {
             .map(|line| line.range()),
     );
 
-    let mut children: Vec<&Line> = Vec::new();
+    let mut children: Vec<&SpeedLine> = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let command = last_before(&commands, line.range.start).map_or("", |(_, command)| command);
         let option = |pattern: &regex::Regex| {
@@ -142,7 +142,7 @@ pub fn read(text: &str, reading: &mut Reading) {
             .last()
             .filter(|_| line.name.eq_ignore_ascii_case("evp"))
             .map_or(&line.name, |child| &child.name);
-        let own: Vec<&&Line> = children
+        let own: Vec<&&SpeedLine> = children
             .iter()
             .rev()
             .take(4096)

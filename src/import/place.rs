@@ -1,23 +1,23 @@
 //! What the names in a paste say of whether a run was encrypted.
 
-use crate::macros::regex;
+use lazy_regex::regex;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Side {
+pub enum RunKind {
     Plain,
     Encrypted,
 }
 
 /// What a tool ran on, without its name: a result holds no paths.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Place {
+pub struct TestedPath {
     pub digest: u16,
-    pub side: Option<Side>,
+    pub side: Option<RunKind>,
 }
 
 /// What a title or a file's name says. One that speaks of both sides says nothing.
-pub fn said_by(words: &str) -> Option<Option<Side>> {
+pub fn said_by(words: &str) -> Option<Option<RunKind>> {
     let plain = regex!(
         r"(?ix) (?:un|non-?|not\ )(?:en)?crypted | (?:without|no|w/o|before)[\ _-]?(?:disk\ )?(?:(?:en)?crypt[a-z]*|luks|dm-crypt)
         | (?:^|[^a-z-])(?:plain(?:text)?|raw|baseline)(?:$|[^a-z0-9])"
@@ -32,13 +32,13 @@ pub fn said_by(words: &str) -> Option<Option<Side>> {
         encrypted.is_match(&plain.replace_all(words, " ")),
     ) {
         (false, false) => None,
-        (true, false) => Some(Some(Side::Plain)),
-        (false, true) => Some(Some(Side::Encrypted)),
+        (true, false) => Some(Some(RunKind::Plain)),
+        (false, true) => Some(Some(RunKind::Encrypted)),
         (true, true) => Some(None),
     }
 }
 
-impl Place {
+impl TestedPath {
     pub fn of(path: &str) -> Self {
         let disk = regex!(
             r"^/dev/(?:disk/by-|(?:[shv]|xv)d[a-z]|(?:nvme|mmcblk|md|loop|ram|a?da|n[vd][da])[0-9])"
@@ -46,13 +46,13 @@ impl Place {
         // A mapping may be LVM's alone, but beside a bare disk it is the one that can be encrypted.
         let mapping = regex!(r"^/dev/(?:mapper/|dm-[0-9])");
         let side = said_by(&path.replace('-', " ")).flatten();
-        let side = side.or(disk.is_match(path).then_some(Side::Plain));
+        let side = side.or(disk.is_match(path).then_some(RunKind::Plain));
 
         let mut digest = DefaultHasher::new();
-        path.hash(&mut digest);
+        path.to_lowercase().hash(&mut digest);
         Self {
             digest: digest.finish() as u16,
-            side: side.or(mapping.is_match(path).then_some(Side::Encrypted)),
+            side: side.or(mapping.is_match(path).then_some(RunKind::Encrypted)),
         }
     }
 }
@@ -63,7 +63,7 @@ mod tests {
 
     #[test]
     fn places_and_titles_tell_their_side() {
-        let (plain, encrypted) = (Some(Side::Plain), Some(Side::Encrypted));
+        let (plain, encrypted) = (Some(RunKind::Plain), Some(RunKind::Encrypted));
         for (path, side) in [
             ("/dev/nvme0n1p3", plain),
             ("/dev/ada0p2.eli", encrypted),
@@ -72,7 +72,7 @@ mod tests {
             ("/mnt/luks-test/f", encrypted),
             ("/home/me/cryptmark/test", None),
         ] {
-            assert_eq!(Place::of(path).side, side, "{path}");
+            assert_eq!(TestedPath::of(path).side, side, "{path}");
         }
 
         for (title, side) in [

@@ -1,10 +1,13 @@
 //! The list of readers.
 
 use super::reading::{MOST_ROWS, Reading};
-use super::{cryptsetup, csv, dd, diskmark, fio_json, fio_text, hdparm, openssl, sides, tcrypt};
+use super::{
+    cryptsetup, csv, dd, diskmark, fio_json, fio_text, hdparm, openssl, pg_test_fsync, sides,
+    tcrypt,
+};
 use crate::error::{Error, Result};
-use crate::macros::regex;
 use crate::paste;
+use lazy_regex::regex;
 
 pub fn read(text: &str) -> Result<Reading> {
     let (text, mut reading) = (paste::clean(text), Reading::default());
@@ -19,6 +22,7 @@ pub fn read(text: &str) -> Result<Reading> {
         hdparm::read,
         diskmark::read,
         dd::read,
+        pg_test_fsync::read,
     ] {
         reader(&text, &mut reading);
     }
@@ -31,6 +35,11 @@ pub fn read(text: &str) -> Result<Reading> {
 
     reading.finish(&text);
     sides::read_titles(&text, &mut reading.rows);
+    reading.mappings = sides::read_mappings(&text);
+    reading.headers = regex!(r"(?i)algorithm\W+key|(?-u:\b)type\s+[0-9]+\s+bytes")
+        .find_iter(&text)
+        .map(|header| (header.start(), ()))
+        .collect();
     if !reading.rows.is_empty() || !reading.kdfs.is_empty() {
         return Ok(reading);
     }
@@ -38,6 +47,6 @@ pub fn read(text: &str) -> Result<Reading> {
         Some(said) => Error::usage(format!("it has no figures, only cryptsetup's error \"{}\"", said.as_str()))
             .help("that kernel lacks AF_ALG; `cryptmark run --preset cryptsetup` measures the same rows without it"),
         None => Error::usage(reading.warnings.first().map_or("it has no benchmark figures", String::as_str))
-            .help("give a cryptmark result or CSV, or the output of cryptsetup benchmark, openssl speed, fio, dd, hdparm, KDiskMark, CrystalDiskMark or tcrypt"),
+            .help("give a cryptmark result or CSV, or the output of cryptsetup benchmark, openssl speed, fio, dd, hdparm, pg_test_fsync, KDiskMark, CrystalDiskMark or tcrypt"),
     })
 }

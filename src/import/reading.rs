@@ -4,10 +4,10 @@ use crate::case::{
     Case, Caveats, Direction, Encryption, Obstacle, Parameters, Setup, Source, Storage, Tool,
 };
 use crate::kdf::Kdf;
-use crate::macros::regex;
 use crate::record::Figures;
 use crate::text::{count, excerpt};
 use indexmap::IndexSet;
+use lazy_regex::regex;
 use std::collections::HashSet;
 use std::ops::Range;
 use std::rc::Rc;
@@ -22,7 +22,9 @@ pub const MOST_ROWS: usize = 500_000;
 pub struct Found {
     /// Its place in the text, which orders the rows.
     pub at: usize,
-    pub place: super::place::Place,
+    pub place: super::place::TestedPath,
+    /// Which of the paste's tables of ciphers it is in, from 0.
+    pub table: u32,
     pub case: Case,
     pub direction: Direction,
     pub outcome: Result<Rc<Figures>, Obstacle>,
@@ -55,6 +57,7 @@ impl Found {
         Self {
             at,
             place: Default::default(),
+            table: 0,
             case: Case {
                 setup,
                 workload: work.into(),
@@ -118,6 +121,10 @@ pub struct Reading {
     /// The parts of the text that some reader has understood.
     pub(super) understood: Vec<Range<usize>>,
     pub(super) notes: IndexSet<String>,
+    /// Where each table of ciphers starts.
+    pub(super) headers: Vec<(usize, ())>,
+    /// The places that `cryptsetup status` shows to be a mapping and its device.
+    pub(super) mappings: Vec<[u16; 2]>,
     /// Some row's direction is a guess.
     pub(super) guessed_direction: bool,
     /// Each one once, to be shared by the rows that have it.

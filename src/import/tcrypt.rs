@@ -4,8 +4,8 @@ use super::numbers::last_before;
 use super::reading::{Found, Reading, in_memory};
 use crate::case::{Direction, Obstacle, Parameters, Tool};
 use crate::cipher::Spec;
-use crate::macros::regex;
 use crate::units::Bytes;
+use lazy_regex::regex;
 use std::collections::HashSet;
 
 pub fn read(text: &str, reading: &mut Reading) {

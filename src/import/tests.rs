@@ -2,8 +2,8 @@ use super::*;
 use crate::analysis::Results;
 use crate::case::Direction;
 use crate::case::Status;
-use crate::macros::regex;
 use crate::report::{Format, result};
+use lazy_regex::regex;
 use proptest::prelude::*;
 
 const CRYPTSETUP: &str = "PBKDF2-sha256 1000000 iterations per second for 256-bit key\n\

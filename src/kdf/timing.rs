@@ -1,7 +1,8 @@
 //! Times key derivation: through cryptsetup where it is installed, else by library.
 
-use super::benchmark;
+use super::cost::{Argon2 as Variant, Cost};
 use super::row::Kdf;
+use super::{benchmark, probe};
 use crate::error::{Context, Result};
 use crate::host::tool::{self, command};
 use crate::{host, interrupt};
@@ -9,32 +10,86 @@ use argon2::{Algorithm, Argon2, Params, Version};
 use openssl::hash::MessageDigest;
 use std::time::{Duration, Instant};
 
-/// The rows of `cryptsetup benchmark`.
-pub const NAMES: [&str; 7] = [
-    "pbkdf2-sha1",
-    "pbkdf2-sha256",
-    "pbkdf2-sha512",
-    "pbkdf2-ripemd160",
-    "pbkdf2-whirlpool",
-    "argon2i",
-    "argon2id",
-];
-/// Roughly how long they all take.
-pub const TIME: Duration = Duration::from_secs(20);
+/// The rows of `cryptsetup benchmark`, those that matter most first. Short tries cannot time Argon2i.
+pub fn names(is_brief: bool) -> Vec<&'static str> {
+    let all = [
+        "argon2id",
+        "argon2i",
+        "pbkdf2-sha256",
+        "pbkdf2-sha512",
+        "pbkdf2-sha1",
+        "pbkdf2-ripemd160",
+        "pbkdf2-whirlpool",
+    ];
+    all.into_iter()
+        .filter(|name| !(is_brief && *name == "argon2i"))
+        .collect()
+}
 
 /// cryptsetup's defaults for Argon2: the time aimed at, the fewest passes, and the range of memory in KiB.
 const AIM: f64 = 2.0;
 const PASSES: u32 = 4;
 const MEMORY: (u32, u32) = (64 << 10, 1 << 20);
 
-pub fn measure(name: &str) -> Result<Kdf> {
+/// What cryptsetup's benchmark would print, scaled up from short tries of the installed cryptsetup.
+fn scaled(name: &str) -> Option<Kdf> {
+    let row = Kdf {
+        name: name.into(),
+        source: "cryptsetup, scaled from short tries".into(),
+        ..Kdf::default()
+    };
+    if let Some(hash) = name.strip_prefix("pbkdf2-") {
+        let cost = Cost::Pbkdf2 {
+            hash: hash.into(),
+            iterations: 1,
+            key_bits: 256,
+        };
+        let seconds = probe::rates(std::slice::from_ref(&cost)).seconds(&cost)?;
+        return Some(Kdf {
+            iterations: Some((1.0 / seconds) as u64),
+            milliseconds: Some(1000),
+            ..row
+        });
+    }
+
+    let least = Cost::Argon2 {
+        variant: Variant::Id,
+        memory: Cost::LEAST_MEMORY,
+        passes: PASSES,
+        threads: host::cores().min(4),
+    };
+    let rates = probe::rates(&[least]);
+    let cost = rates.argon2_for(AIM, Cost::MOST_MEMORY)?;
+    let Cost::Argon2 {
+        memory,
+        passes,
+        threads,
+        ..
+    } = cost
+    else {
+        return None;
+    };
+    Some(Kdf {
+        iterations: Some(passes.into()),
+        milliseconds: Some((rates.seconds(&cost)? * 1000.0) as u64),
+        memory_kib: Some(memory.0 >> 10),
+        threads: Some(threads),
+        ..row
+    })
+}
+
+pub fn measure(name: &str, is_brief: bool) -> Result<Kdf> {
+    if let Some(row) = is_brief.then(|| scaled(name)).flatten() {
+        return Ok(row);
+    }
+
     let hash = name.strip_prefix("pbkdf2-");
     let missing = |source: String| Kdf {
         name: name.into(),
         source,
         ..Kdf::default()
     };
-    if tool::find("cryptsetup").is_some() {
+    if !is_brief && tool::find("cryptsetup").is_some() {
         let choice = hash.map_or_else(
             || command!["--pbkdf", name],
             |hash| command!["--pbkdf", "pbkdf2", "--hash", hash],
@@ -53,7 +108,7 @@ pub fn measure(name: &str) -> Result<Kdf> {
                 crate::transform::openssl_version()
             ));
             Ok(Kdf {
-                iterations: pbkdf2(hash),
+                iterations: pbkdf2(hash, Duration::from_millis(if is_brief { 60 } else { 400 })),
                 milliseconds: Some(1000),
                 ..row
             })
@@ -65,18 +120,19 @@ pub fn measure(name: &str) -> Result<Kdf> {
                 Algorithm::Argon2id
             },
             missing("library: rustcrypto argon2".into()),
+            is_brief,
         ),
     }
 }
 
 /// Iterations a second, for a 256-bit key.
-fn pbkdf2(hash: &str) -> Option<u64> {
-    let (digest, mut iterations) = (MessageDigest::from_name(hash)?, 1 << 15);
+pub fn pbkdf2(hash: &str, least_time: Duration) -> Option<u64> {
+    let (digest, mut iterations) = (MessageDigest::from_name(hash)?, 1 << 12);
     loop {
         let start = Instant::now();
         openssl::pkcs5::pbkdf2_hmac(b"passphrase", &[0; 32], iterations, digest, &mut [0; 32])
             .ok()?;
-        if start.elapsed() > Duration::from_millis(400) {
+        if start.elapsed() > least_time {
             return Some((iterations as f64 / start.elapsed().as_secs_f64()) as u64);
         }
         iterations *= 2;
@@ -84,7 +140,7 @@ fn pbkdf2(hash: &str) -> Option<u64> {
 }
 
 /// As cryptsetup does, spends the time on memory first, and on more passes once memory is at its limit.
-fn argon2(algorithm: Algorithm, row: Kdf) -> Result<Kdf> {
+fn argon2(algorithm: Algorithm, row: Kdf, is_brief: bool) -> Result<Kdf> {
     let threads = host::cores().min(4);
     let most = host::spare_memory().map_or(MEMORY.1, |spare| {
         (spare.0 >> 11).clamp(1024, MEMORY.1.into()) as u32
@@ -102,7 +158,7 @@ fn argon2(algorithm: Algorithm, row: Kdf) -> Result<Kdf> {
     };
     let (mut memory, mut passes) = (MEMORY.0.min(most), PASSES);
     let mut seconds: Result<f64> = time(memory, passes);
-    for _ in 0..2 {
+    for _ in 0..if is_brief { 0 } else { 2 } {
         let work = f64::from(memory) * f64::from(passes) * AIM / seconds?;
         memory = ((work / f64::from(PASSES)) as u32).clamp(MEMORY.0.min(most), most);
         passes = ((work / f64::from(memory)) as u32).max(PASSES);

@@ -1,7 +1,7 @@
 //! A queue of requests through Linux AIO. The layouts are those of linux/aio_abi.h.
 #![allow(unsafe_code)]
 
-use super::lane::{Lane, Request};
+use super::lane::{IoRequest, Lane};
 use super::queue::Ring;
 use crate::error::{Context as _, Result};
 use libc::{c_long, c_ulong};
@@ -27,7 +27,7 @@ struct Control {
 /// `struct io_event`.
 #[repr(C)]
 #[derive(Clone, Default)]
-struct Event {
+struct Completion {
     data: u64,
     control: u64,
     result: i64,
@@ -58,7 +58,7 @@ pub struct Aio {
     context: c_ulong,
     depth: usize,
     queued: Vec<Control>,
-    events: Vec<Event>,
+    events: Vec<Completion>,
     in_flight: usize,
 }
 
@@ -84,7 +84,7 @@ impl Aio {
             context,
             depth,
             queued: Vec::with_capacity(depth),
-            events: vec![Event::default(); depth],
+            events: vec![Completion::default(); depth],
             in_flight: 0,
         })
     }
@@ -113,7 +113,7 @@ impl Ring for Aio {
         &mut self,
         lane: &Lane,
         index: usize,
-        request: &Request,
+        request: &IoRequest,
         piece: &mut [u8],
     ) -> Result<()> {
         self.queued.push(Control {

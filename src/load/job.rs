@@ -2,7 +2,7 @@
 
 use super::buffer::Buffer;
 use super::flush::flush;
-use super::lane::{Lane, Limits, Stream, Tally};
+use super::lane::{Lane, LaneLimits, Stream, Tally};
 use super::surface::{Surface, drop_cache, set_direct};
 use super::team;
 use super::window::{Slice, Window};
@@ -18,8 +18,10 @@ use std::time::{Duration, Instant};
 /// The large write that `--background` runs.
 pub const BACKGROUND: Io = Io::new(Rw::Write, Bytes::mib(1), 16);
 
+const LONGEST_WRITEBACK: Duration = Duration::from_secs(60);
+
 /// Makes one thread's copy of a cipher.
-pub type Cipher<'a> = &'a dyn Fn() -> Result<Transform>;
+pub type CipherMaker<'a> = &'a dyn Fn() -> Result<Transform>;
 
 pub struct Job<'a> {
     pub io: Io,
@@ -31,8 +33,11 @@ pub struct Job<'a> {
     pub free_flush: Duration,
     /// Where sequential work starts, if not at a random place.
     pub position: Option<Bytes>,
+    /// A file that the background write goes to through the page cache, as a copy does. Without one,
+    /// that write is direct, and shares the surface.
+    pub copy_to: Option<&'a Surface>,
     /// Encrypts around the I/O.
-    pub cipher: Option<Cipher<'a>>,
+    pub cipher: Option<CipherMaker<'a>>,
     /// How many threads may share one queue, as dm-crypt's workers do.
     pub workers: u32,
     pub queue: Queue,
@@ -41,8 +46,7 @@ pub struct Job<'a> {
 pub struct Outcome {
     /// What the bytes took at the speed that was timed.
     pub seconds: f64,
-    /// What passed on the clock.
-    pub elapsed: f64,
+
     pub flush: Duration,
     /// Reads, then writes.
     pub tallies: [Tally; 2],
@@ -51,7 +55,7 @@ pub struct Outcome {
 impl Outcome {
     pub fn add(&mut self, more: &Self) -> Result<()> {
         self.seconds += more.seconds;
-        self.elapsed += more.elapsed;
+
         self.flush += more.flush;
         let mut tallies = self.tallies.iter_mut().zip(&more.tallies);
         tallies.try_for_each(|(all, one)| all.add(one))
@@ -98,6 +102,18 @@ pub struct Ready<'a> {
     buffer: &'a mut Buffer,
 }
 
+/// Dirties a large part of a file and writes it back at once, which is what floods dm-crypt's queue.
+fn copy(file: &Surface, write_cap: Option<Bytes>) -> Io {
+    let block = Bytes::mib(64)
+        .min(file.span)
+        .min(write_cap.unwrap_or(file.span));
+    Io {
+        buffered: true,
+        fdatasync: true,
+        ..Io::new(Rw::Write, block.round_down(4096), 1)
+    }
+}
+
 fn slot(stream: &Stream) -> usize {
     (stream.piece as usize).next_multiple_of(4096)
 }
@@ -108,13 +124,27 @@ pub fn prepare<'a>(
     buffer: &'a mut Buffer,
 ) -> Result<Ready<'a>> {
     let cached = job.io.buffered || !surface.direct;
-    let workloads = [Some(job.io), job.io.background.then_some(BACKGROUND)];
     let mut streams = Vec::new();
-    for (index, workload) in workloads.iter().flatten().enumerate() {
-        streams.extend((0..workload.threads).map(|thread| {
-            Stream::new(surface, workload, thread, cached, index == 0).from(job.position)
-        }));
+    for thread in 0..job.io.threads {
+        streams.push(Stream::new(surface, &job.io, thread, cached, true).from(job.position));
     }
+    match job.copy_to {
+        Some(file) => {
+            set_direct(&file.file, false);
+            streams.push(Stream::new(
+                file,
+                &copy(file, job.write_cap),
+                0,
+                true,
+                false,
+            ));
+        }
+        None if job.io.background => {
+            streams.push(Stream::new(surface, &BACKGROUND, 0, cached, false))
+        }
+        None => {}
+    }
+
     buffer.grow(
         streams
             .iter()
@@ -143,7 +173,7 @@ impl Ready<'_> {
             buffer,
         } = self;
         let in_flight = u64::from(job.io.threads) * u64::from(job.io.iodepth);
-        let limits = Limits {
+        let limits = LaneLimits {
             window: job.slice.map(|slice| Window::new(slice, in_flight)),
             stop: AtomicBool::new(false),
             writable: AtomicI64::new(
@@ -153,6 +183,13 @@ impl Ready<'_> {
         };
         let (mut lanes, mut memory) = (Vec::new(), &mut buffer[..]);
         for stream in &streams {
+            let surface = job.copy_to.filter(|_| !stream.measured).unwrap_or(surface);
+            // Reads go on until the copy has written its last part back, and then it stops them.
+            let time = if stream.measured && job.copy_to.is_some() {
+                job.time + LONGEST_WRITEBACK
+            } else {
+                job.time
+            };
             let workers = if job.queue != Queue::Threads {
                 (job.workers as usize).clamp(1, stream.depth)
             } else {
@@ -175,12 +212,12 @@ impl Ready<'_> {
                         job.cipher.map(|make| make()).transpose()?,
                     )?,
                     slots,
-                    Driver::new(job.queue, depth)?,
+                    IoDriver::new(job.queue, depth)?,
+                    time,
                 ));
             }
         }
-        let time = job.time;
-        let (start, done) = team::run(lanes, |(lane, slots, driver), start| {
+        let (start, done) = team::run(lanes, |(lane, slots, driver, time), start| {
             lane.run(|lane| driver.drive(lane, slots, start + time))
         })?;
         let mut tallies = [Tally::new()?, Tally::new()?];
@@ -210,7 +247,7 @@ impl Ready<'_> {
         Ok(Outcome {
             seconds: issuing.unwrap_or((end - start).as_secs_f64())
                 + flushing.saturating_sub(job.free_flush).as_secs_f64(),
-            elapsed: (end - start + flushing).as_secs_f64(),
+
             flush: flushing,
             tallies,
         })
@@ -225,7 +262,7 @@ fn steady_seconds(window: &Window, tallies: &[Tally; 2]) -> Option<f64> {
 }
 
 /// One lane's queue.
-enum Driver {
+enum IoDriver {
     OneAtATime,
     #[cfg(target_os = "linux")]
     Uring,
@@ -233,7 +270,7 @@ enum Driver {
     Aio(aio::Aio),
 }
 
-impl Driver {
+impl IoDriver {
     fn new(queue: Queue, depth: usize) -> Result<Self> {
         match queue {
             _ if depth == 1 => Ok(Self::OneAtATime),

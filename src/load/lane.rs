@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// What ends a sample before its time, for all its lanes at once.
-pub struct Limits {
+pub struct LaneLimits {
     pub stop: AtomicBool,
     pub writable: AtomicI64,
     pub window: Option<Window>,
@@ -33,7 +33,7 @@ pub struct Stream {
     taken: AtomicU64,
     /// Through a cache, a block that is visited twice would not reach the disk.
     most: Option<u64>,
-    measured: bool,
+    pub measured: bool,
 }
 
 impl Stream {
@@ -148,7 +148,7 @@ impl Tally {
 
 /// One block in flight, taken a piece at a time.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct IoRequest {
     pub write: bool,
     /// Of the current piece.
     pub offset: u64,
@@ -159,7 +159,7 @@ pub struct Request {
 pub struct Lane<'a> {
     pub surface: &'a Surface,
     stream: &'a Stream,
-    limits: &'a Limits,
+    limits: &'a LaneLimits,
     cipher: Option<Transform>,
     random: fastrand::Rng,
     started: bool,
@@ -170,7 +170,7 @@ impl<'a> Lane<'a> {
     pub fn new(
         surface: &'a Surface,
         stream: &'a Stream,
-        limits: &'a Limits,
+        limits: &'a LaneLimits,
         cipher: Option<Transform>,
     ) -> Result<Self> {
         let tallies = [Tally::new()?, Tally::new()?];
@@ -228,7 +228,7 @@ impl<'a> Lane<'a> {
 
     /// The next block, unless the sample is over. A lane that started late still does one.
     #[inline]
-    pub fn next(&mut self, now: Instant, deadline: Instant) -> Option<Request> {
+    pub fn next(&mut self, now: Instant, deadline: Instant) -> Option<IoRequest> {
         let (stream, limits) = (self.stream, self.limits);
         if std::mem::replace(&mut self.started, true)
             && (now >= deadline
@@ -256,7 +256,7 @@ impl<'a> Lane<'a> {
         } else {
             (stream.origin + taken) % stream.blocks
         };
-        Some(Request {
+        Some(IoRequest {
             write,
             offset: stream.first + block * stream.block,
             left: stream.block,
@@ -265,7 +265,7 @@ impl<'a> Lane<'a> {
     }
 
     #[cold]
-    fn stop(&self, now: Instant) -> Option<Request> {
+    fn stop(&self, now: Instant) -> Option<IoRequest> {
         self.limits.stop.store(true, Relaxed);
         self.limits
             .window
@@ -275,7 +275,7 @@ impl<'a> Lane<'a> {
     }
 
     #[inline]
-    pub fn before(&mut self, request: &Request, piece: &mut [u8]) -> Result<()> {
+    pub fn before(&mut self, request: &IoRequest, piece: &mut [u8]) -> Result<()> {
         if request.write {
             stamp(piece, self.random.u64(..));
             self.transform(Way::Encrypt, request, piece)?;
@@ -287,7 +287,7 @@ impl<'a> Lane<'a> {
     #[inline]
     pub fn after(
         &mut self,
-        request: &mut Request,
+        request: &mut IoRequest,
         piece: &mut [u8],
         moved: std::io::Result<usize>,
     ) -> Result<bool> {
@@ -308,7 +308,7 @@ impl<'a> Lane<'a> {
     }
 
     #[inline]
-    fn transform(&mut self, way: Way, request: &Request, piece: &mut [u8]) -> Result<()> {
+    fn transform(&mut self, way: Way, request: &IoRequest, piece: &mut [u8]) -> Result<()> {
         let Some(cipher) = &mut self.cipher else {
             return Ok(());
         };
@@ -321,7 +321,7 @@ impl<'a> Lane<'a> {
     }
 
     #[inline]
-    pub fn count(&mut self, request: &Request, now: Instant) {
+    pub fn count(&mut self, request: &IoRequest, now: Instant) {
         let tally = &mut self.tallies[usize::from(request.write)];
 
         if let Some(window) = &self.limits.window {

@@ -1,7 +1,7 @@
 //! Times a cipher with no storage.
 
 use super::buffer::{Buffer, piece_size};
-use super::job::Cipher;
+use super::job::CipherMaker;
 use super::team;
 use crate::case::Workload;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 /// Returns the bytes transformed, and the seconds that it took.
 pub fn run(
-    cipher: Cipher,
+    cipher: CipherMaker,
     way: Way,
     workload: &Workload,
     time: Duration,

@@ -1,7 +1,7 @@
 //! Keeps several requests in flight from one thread.
 #![allow(unsafe_code)]
 
-use super::lane::{Lane, Request};
+use super::lane::{IoRequest, Lane};
 use crate::error::Result;
 use std::io;
 use std::time::Instant;
@@ -14,7 +14,7 @@ pub trait Ring {
         &mut self,
         lane: &Lane,
         index: usize,
-        request: &Request,
+        request: &IoRequest,
         piece: &mut [u8],
     ) -> Result<()>;
 
@@ -30,7 +30,7 @@ pub fn run(
     slots: &mut [&mut [u8]],
     deadline: Instant,
 ) -> Result<()> {
-    let mut requests: Vec<Option<Request>> = vec![None; slots.len()];
+    let mut requests: Vec<Option<IoRequest>> = vec![None; slots.len()];
     // At first every slot is free, as if it had just completed.
     let mut done: Vec<(usize, i32)> = (0..slots.len()).map(|index| (index, 0)).collect();
     loop {

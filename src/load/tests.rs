@@ -29,6 +29,7 @@ fn job(rw: Rw, threads: u32, iodepth: u32, queue: Queue) -> Job<'static> {
         slice: None,
         free_flush: Duration::ZERO,
         position: None,
+        copy_to: None,
         cipher: None,
         workers: 1,
         queue: if queue.works() { queue } else { Queue::Threads },

@@ -1,7 +1,7 @@
 //! A queue of requests through io_uring.
 #![allow(unsafe_code)]
 
-use super::lane::{Lane, Request};
+use super::lane::{IoRequest, Lane};
 use super::queue::Ring;
 use crate::error::{Context, Result};
 use io_uring::{IoUring, Probe, opcode, types};
@@ -72,7 +72,7 @@ impl Ring for Uring {
         &mut self,
         lane: &Lane,
         index: usize,
-        request: &Request,
+        request: &IoRequest,
         piece: &mut [u8],
     ) -> Result<()> {
         let (file, length) = (types::Fd(lane.surface.file.as_raw_fd()), piece.len() as u32);

@@ -1,160 +1,85 @@
-//! Finds, on the baseline, how short a workload's slices can be without flattering anyone.
+//! Unrecorded tries that show what building and sampling cost here. They warm the machine up too.
 
-use super::sample::{Sampler, Timing};
-use crate::case::{Case, Io, Rw, Workload};
+use super::estimate::{self, Overheads, Pace};
+use super::policy::TRIAL;
+use super::sampler::Sampler;
 use crate::error::Result;
-use crate::plan::cost::Pace;
-use crate::scheme::Built;
-use crate::units::Bytes;
-use std::time::{Duration, Instant};
+use crate::plan::Plan;
+use crate::testbed::{Timing, builds};
+use std::time::Duration;
 
-const SHORTEST: Duration = Duration::from_millis(2);
-const SHORTEST_LARGE: Duration = Duration::from_millis(8);
-/// A throttle works in ticks, of which a slice has to span several.
-const SHORTEST_THROTTLED: Duration = Duration::from_millis(100);
+/// A long sample teaches nothing that one of this length does not.
+const SHORT: Duration = Duration::from_millis(250);
 
-#[derive(Clone, Copy, Debug)]
-pub struct Calibration {
-    /// The least that is timed of a slice.
-    pub time: Duration,
-    /// What a flush costs however little it has to write. A long run pays that only once.
-    pub flush: Duration,
-    /// For a disk that saves up speed while it has less to do: how long it takes to spend that.
-    pub burst: Option<Duration>,
-    /// How long the baseline takes to replace its whole queue, where that was seen.
-    pub cycle: Option<Duration>,
-    /// The bytes that finding this out wrote.
-    pub written: u64,
+fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-/// Whether a slice of it moves few bytes.
-pub fn is_small(workload: &Workload) -> bool {
-    workload.block().0 * workload.in_flight() <= Bytes::kib(256).0
-}
+/// Tries a spread of the `wanted` cases. One that fails will fail again, and be recorded then.
+pub fn overheads(sampler: &mut dyn Sampler, plan: &Plan, wanted: &[usize]) -> Result<Overheads> {
+    let (cases, pace) = (&plan.cases, Pace::of(plan));
+    let patience = estimate::patience(&plan.settings, TRIAL);
+    let end = sampler.now() + patience;
 
-/// How long the leading slices ran clearly faster than the later half. Each is seconds and bytes.
-fn burst_in(slices: &[(f64, u64)]) -> Option<f64> {
-    let speed = |(seconds, bytes): &(f64, u64)| *bytes as f64 / seconds;
-    let later = slices[slices.len() / 2..].iter();
-    let usual = speed(&later.fold((0.0, 0), |all, one| (all.0 + one.0, all.1 + one.1)));
+    let all = builds(cases, wanted);
+    let tries = (wanted.len() * pace.rounds as usize / 24).clamp(2, 24);
+    let tried = tries.div_ceil(2).min(all.len());
 
-    let leading = slices.iter().take_while(|one| speed(one) > 1.15 * usual);
-    (speed(slices.first()?) > 1.3 * usual).then(|| leading.map(|(seconds, _)| seconds).sum())
-}
-
-struct Probe<'a> {
-    sampler: &'a mut Sampler,
-    built: &'a Built,
-    case: &'a Case,
-    written: u64,
-    /// The baseline's bytes a second, once it had been busy for a while.
-    speed: Option<f64>,
-}
-
-impl Probe<'_> {
-    fn flush(&mut self) -> Result<Duration> {
-        let block = Bytes::kib(4);
-        let workload = Workload::Io(Io::new(Rw::RandWrite, block, 1));
-        let case = Case {
-            workload,
-            ..self.case.clone()
-        };
-        let mut times = Vec::new();
-        for _ in 0..5 {
-            let timing = Timing::whole(Duration::ZERO, Some(block));
-            times.push(self.sampler.time(self.built, &case, timing)?.outcome.flush);
-            self.written += block.0;
+    let mut building = Vec::new();
+    let (mut lasted, mut extra) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()]);
+    let mut written = Vec::new();
+    for turn in 0..tried {
+        sampler.check()?;
+        if turn > 0 && sampler.now() > end {
+            break;
         }
-        times.sort();
-        Ok(times[2])
-    }
-
-    /// Lets the disk rest, and then keeps it busy. `cap` is what one sample may write.
-    fn burst(&mut self, cap: Option<Bytes>) -> Result<Option<f64>> {
-        std::thread::sleep(Duration::from_millis(100));
-        let timing = Timing::whole(Duration::from_millis(20), cap.map(|cap| Bytes(cap.0 / 4)));
-        let (begun, mut slices, mut written) = (Instant::now(), Vec::new(), 0);
-
-        while slices.len() < 4
-            || (begun.elapsed() < Duration::from_millis(250)
-                && cap.is_none_or(|cap| written < cap.0 || cap.0 == 0))
-        {
-            let timed = self.sampler.time(self.built, self.case, timing)?;
-            written += timed.written();
-            slices.push((timed.outcome.seconds, timed.bytes()));
+        let build = &all[(2 * turn + 1) * all.len() / (2 * tried)];
+        let begun = sampler.now();
+        if sampler.open(&cases[build[0]]).is_err() {
+            continue;
         }
-        self.written += written;
-        self.speed = slices
-            .last()
-            .map(|(seconds, bytes)| *bytes as f64 / seconds);
-        Ok(burst_in(&slices))
+        let opening = sampler.now() - begun;
+
+        let count = (tries / tried).min(build.len());
+        for case in (0..count).map(|nth| &cases[build[(turn * count + nth) * 37 % build.len()]]) {
+            let whole = pace.timing(case);
+            let time = whole.time.min(SHORT).min(patience / 4);
+            let begun = sampler.now();
+            let samples = sampler
+                .sample(case, Timing { time, ..whole })
+                .unwrap_or_default();
+            let Some(sample) = samples.first() else {
+                continue;
+            };
+
+            let way = usize::from(case.workload.writes());
+            let seconds = sample.seconds.min(time.as_secs_f64());
+            let took = (sampler.now() - begun) / estimate::passes(case);
+            lasted[way].push(seconds / time.as_secs_f64());
+            extra[way].push((took.as_secs_f64() - seconds).max(0.0));
+            if let Some(cap) = whole.write_cap.filter(|cap| cap.0 > 0) {
+                written.push((sample.speed() * whole.time.as_secs_f64() / cap.0 as f64).min(1.0));
+            }
+        }
+
+        let begun = sampler.now();
+        sampler.close()?;
+        building.push(opening + (sampler.now() - begun));
     }
-}
+    sampler.check()?;
 
-impl Calibration {
-    pub fn of(sampler: &mut Sampler, built: &Built, case: &Case, pace: Pace) -> Result<Self> {
-        let backing = sampler.testbed.backing_of(&case.setup);
-        let is_slow = backing.is_some_and(|backing| backing.disk.slow);
-        let mut probe = Probe {
-            sampler,
-            built,
-            case,
-            written: 0,
-            speed: None,
-        };
-
-        let flush = if case.workload.writes() {
-            probe.flush()?
-        } else {
-            Duration::ZERO
-        };
-
-        // Some slices are long anyway. Elsewhere, noise rarely looks like a burst twice.
-        let cap = pace.write_cap(case);
-        let in_queue = case.workload.block().0 * case.workload.in_flight();
-        let is_long = is_slow || in_queue > Bytes::mib(16).0;
-        let burst = match if is_long { None } else { probe.burst(cap)? } {
-            Some(first) => probe.burst(cap)?.map(|second| 1.5 * first.max(second)),
-            None => None,
-        };
-
-        let time = match burst {
-            _ if is_slow => pace.time / 2,
-            Some(_) => SHORTEST_THROTTLED,
-            None if is_small(&case.workload) => SHORTEST,
-            None => SHORTEST_LARGE,
-        };
-        Ok(Self {
-            // What is left of a flush's own cost is noise, which has to be small beside the slice.
-            time: time.max((8 * flush).min(pace.time)),
-            flush,
-            burst: burst.map(Duration::from_secs_f64),
-            cycle: probe
-                .speed
-                .and_then(|speed| Duration::try_from_secs_f64(in_queue as f64 / speed).ok()),
-            written: probe.written,
-        })
-    }
-
-    /// Small requests have time for several turns in one sample.
-    pub fn turns(&self, workload: &Workload) -> u32 {
-        if is_small(workload) && self.time <= 2 * SHORTEST {
-            4
-        } else {
-            1
+    // The first build also loads code and makes what later ones share, so the mean would be too high.
+    let mut overheads = Overheads::assumed(cases, 1);
+    building.sort();
+    overheads.build = building
+        .get(building.len().saturating_sub(1) / 2)
+        .copied()
+        .unwrap_or(overheads.build);
+    overheads.write_share = mean(&written).unwrap_or(1.0);
+    for way in 0..2 {
+        if let Some((share, seconds)) = mean(&lasted[way]).zip(mean(&extra[way])) {
+            overheads.sample[way] = (share, Duration::from_secs_f64(seconds));
         }
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::burst_in;
-
-    #[test]
-    fn a_burst_is_told_from_noise() {
-        let burst = |speeds: [u64; 6]| burst_in(&speeds.map(|bytes| (1.0, bytes)));
-        assert_eq!(burst([300, 200, 100, 100, 100, 100]), Some(2.0));
-        assert_eq!(burst([120, 90, 200, 100, 110, 90]), None);
-        assert_eq!(burst([50, 100, 100, 100, 100, 100]), None);
-    }
+    Ok(overheads)
 }

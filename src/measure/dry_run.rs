@@ -1,27 +1,29 @@
 //! What a plan would do: its steps, its time and its writes. Nothing is opened, loaded or made.
 
-use super::pacing;
-use super::testbed::{self, Testbed};
+use super::estimate::{Conditions, Overheads, Pace, RunEstimate, WriteLimit};
+use super::policy::FILLING;
 use crate::case::{Case, Obstacle, Target};
 use crate::error::Result;
-use crate::kdf::timing;
-use crate::plan::Plan;
-use crate::plan::cost::{self, Overheads, Pace};
+use crate::plan::{Plan, Strategy};
 use crate::scheme::{self, volumes};
-use crate::stack::{Ground, Node, Printer, layers};
+use crate::stack::{Backend, Node, Printer, layers};
+use crate::testbed::{self, Testbed, builds};
 use crate::units::Bytes;
 use std::time::Duration;
+
+/// A dry run cannot calibrate, so its range reaches to a machine that builds this many times slower.
+const SLOW_MACHINE: u32 = 10;
 
 /// The steps that make the members on one target.
 pub struct Preparation {
     pub target: Target,
-    pub ground: Ground,
+    pub backend: Backend,
     pub members: Vec<Node>,
     pub steps: Vec<String>,
 }
 
 /// The steps of one setup, and the cases that run on it.
-pub struct Visit<'a> {
+pub struct Build<'a> {
     pub cases: Vec<&'a Case>,
     pub steps: Vec<String>,
     /// What they run on, if that is storage.
@@ -31,10 +33,12 @@ pub struct Visit<'a> {
 pub struct DryRun<'a> {
     pub skipped: Vec<(&'a Case, Obstacle)>,
     pub preparations: Vec<Preparation>,
-    pub visits: Vec<Visit<'a>>,
+    pub builds: Vec<Build<'a>>,
+    pub strategy: Strategy,
     pub pace: Pace,
-    pub time: Duration,
-    pub written: Bytes,
+    /// On a fast and quiet machine, and on a slow or noisy one.
+    pub time: [Duration; 2],
+    pub write_limit: Bytes,
 }
 
 impl<'a> DryRun<'a> {
@@ -48,92 +52,92 @@ impl<'a> DryRun<'a> {
             }
         }
 
-        let (access, mut preparations, mut written) = (testbed.access(), Vec::new(), Bytes(0));
-        for needs in
-            testbed::requirements(runnable.iter().map(|index| &cases[*index]), &plan.settings)
-        {
+        let (access, mut preparations, mut write_limit) = (testbed.access(), Vec::new(), Bytes(0));
+        for needs in testbed::requirements(plan, &runnable, FILLING) {
             let mut printer = Printer::default();
             let members = needs.describe(access, &mut printer)?;
             if needs.target.is_disk() && !needs.is_read_only(access) {
-                written = pacing::write_bound(plan, &runnable, members[0].size, needs.members);
+                write_limit =
+                    WriteLimit::of(plan, &runnable, members[0].size, needs.members).total();
             }
             preparations.push(Preparation {
                 target: needs.target,
-                ground: needs.ground,
+                backend: needs.backend,
                 members,
                 steps: printer.lines,
             });
         }
 
-        let (groups, overheads) = (cost::visits(cases, runnable), Overheads::guess(cases));
-        let total = |pace: Pace| pace.total(cases, &groups, &overheads);
-        let pace = pacing::fit(Pace::of(&plan.settings, cases), plan, Duration::ZERO, total);
-        let time = total(pace)
-            + if plan.settings.kdf {
-                timing::TIME
-            } else {
-                Duration::ZERO
-            };
-        let time = plan
-            .settings
-            .budget
-            .map_or(time, |budget| budget.0.min(time));
-
-        let visit = |group: &Vec<usize>| {
-            Visit::of(
-                group.iter().map(|index| &cases[*index]).collect(),
+        let [fast, slow] = [1, SLOW_MACHINE].map(|slowness| {
+            let overheads = Overheads::assumed(cases, slowness);
+            RunEstimate::of(
+                plan,
+                &runnable,
+                Conditions {
+                    overheads,
+                    spent: Duration::ZERO,
+                    is_slow: false,
+                    share_left: 1.0,
+                },
+            )
+        });
+        let describe = |build: Vec<usize>| {
+            Build::of(
+                build.iter().map(|index| &cases[*index]).collect(),
                 &preparations,
                 access.read_only,
             )
         };
-        let visits = groups.iter().map(visit).collect::<Result<_>>()?;
+        let builds = builds(cases, &runnable)
+            .into_iter()
+            .map(describe)
+            .collect::<Result<_>>()?;
+
+        let time = [fast.time.min(slow.time), slow.longest.max(fast.longest)];
         Ok(Self {
             skipped,
             preparations,
-            visits,
-            pace,
+            builds,
+            strategy: plan.settings.strategy,
+            pace: fast.pace,
             time,
-            written,
+            write_limit,
         })
     }
 }
 
-impl<'a> Visit<'a> {
+impl<'a> Build<'a> {
     fn of(cases: Vec<&'a Case>, preparations: &[Preparation], read_only: bool) -> Result<Self> {
         let (setup, mut printer) = (&cases[0].setup, Printer::default());
         let prepared = preparations
             .iter()
             .find(|prepared| Some(prepared.target) == setup.target());
 
-        let top = prepared
-            .zip(setup.source.engine())
-            .map(|(prepared, engine)| {
-                if setup.exists_already() {
-                    let member = prepared.members[0].clone();
-                    return Ok(
-                        match setup.is_in_use() && prepared.target == Target::Volume {
-                            true => Node::at(
-                                "/dev/mapper/YOUR_MAPPING",
-                                layers::data_size(setup, &member),
-                            ),
-                            false => member,
-                        },
-                    );
-                }
-
+        let top = match prepared.zip(setup.source.engine()) {
+            None => None,
+            Some((prepared, _)) if setup.is_in_use() && prepared.target == Target::Volume => {
+                Some(Node::at(
+                    "/dev/mapper/YOUR_MAPPING",
+                    layers::data_size(setup, &prepared.members[0]),
+                ))
+            }
+            Some((prepared, _)) if setup.exists_already() => Some(prepared.members[0].clone()),
+            Some((prepared, engine)) => {
                 let read_only = prepared.target == Target::Volume
                     || (read_only && prepared.target == Target::Device);
-                volumes::describe(
+                let modes = (read_only, cases[0].workload.is_files());
+                Some(volumes::describe(
                     &*scheme::of(engine),
                     setup,
                     &prepared.members,
-                    (read_only, cases.iter().all(|case| case.workload.is_files())),
+                    modes,
                     &mut printer,
-                )
-            });
+                )?)
+            }
+        };
         Ok(Self {
             cases,
-            top: top.transpose()?,
+            top,
             steps: printer.lines,
         })
     }

@@ -1,9 +1,11 @@
 //! Recognising a machine and its storage again, without recording what they are.
 
+use crate::case::Target;
 use crate::error::{Context, Error, Result};
 use crate::facts::Host;
 use crate::host;
 use crate::record::{Header, Identity};
+use crate::testbed::Testbed;
 
 fn with_salt(salt: String, host: &Host, storage: &str) -> Identity {
     let hash =
@@ -59,4 +61,55 @@ pub fn check(header: &Header, host: &Host, storage: Option<&str>) -> Result<()> 
     };
     Err(Error::refused(format!("cannot resume: {change}"))
         .help("start a new run, and `cryptmark compare` the two"))
+}
+
+/// Refuses a result that cannot go on, or not with these options.
+pub fn check_resumable(testbed: &mut Testbed, header: &Header) -> Result<()> {
+    let on = |target| {
+        header
+            .cases
+            .iter()
+            .any(|case| case.setup.target() == Some(target))
+    };
+    if !header.can_resume()
+        || on(Target::Volume)
+        || header.cases.iter().any(|case| case.setup.is_in_use())
+    {
+        let error = Error::usage(
+            "a search, a run for sustained speed and a run on a volume in use cannot be resumed",
+        );
+        return Err(error.help("run it again"));
+    }
+
+    let read_only = header.disk.as_ref().is_some_and(|disk| disk.read_only);
+    let writes = header
+        .cases
+        .iter()
+        .any(|case| case.workload.writes() || !case.setup.layout().is_plain());
+    let access = testbed.access();
+    if on(Target::Device) == access.device.is_empty()
+        || read_only != access.read_only
+        || (read_only && writes)
+    {
+        return Err(Error::refused("cannot resume: the storage options are not those that the run was started with")
+            .help("a file never names a device or gives consent: repeat --device with --destroy or --read-only, or --dir"));
+    }
+
+    for case in &header.cases {
+        if !case.is_within_limits() {
+            return Err(Error::usage(
+                "the result is damaged: a case has a size or count that no option allows",
+            ));
+        }
+        let source = case.setup.source;
+        if let Some(why) = source
+            .engine()
+            .and_then(|engine| testbed.unavailable(engine))
+        {
+            return Err(Error::refused(format!(
+                "cannot resume: the {source} engine is not available: {why}"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -1,35 +1,17 @@
-//! Orders the rounds, keeps the budget, and appends to the record.
+//! Run control: a strategy decides what to sample next, a sampler takes it, and a session records it.
 
-mod adapt;
 mod calibrate;
 pub mod dry_run;
-mod files;
-#[cfg(test)]
-mod freebsd_tests;
+pub mod estimate;
 mod identity;
 mod output;
-pub mod pacing;
-mod pairing;
-mod preflight;
+mod policy;
 pub mod progress;
-mod reference;
-mod resume;
-mod rounds;
-mod sample;
-mod schedule;
-mod search;
+mod run;
+mod sampler;
 mod session;
-mod squeeze;
-mod start;
-pub mod sustained;
-mod testbed;
-mod timed;
-pub mod volume;
+mod strategy;
 
 pub use output::Output;
-pub use resume::resume;
-pub use rounds::run;
-pub use search::search;
-pub use session::Finished;
-pub use start::start;
-pub use testbed::Testbed;
+pub use run::{Finished, briefly, resume, run};
+pub use strategy::Judge;

@@ -1,23 +1,27 @@
-//! A bar on a terminal, and an occasional line anywhere else.
+//! How far a run has come: a bar on a terminal, and an occasional line anywhere else.
 
+use super::policy::TOLERATED_ERROR;
 use crate::ui;
 use crate::units::about;
 use indicatif::{ProgressBar, ProgressStyle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const STEPS: u64 = 1000;
+/// A correction of less than this is not worth a line.
+const LEAST_CORRECTION: Duration = Duration::from_secs(2);
+const BETWEEN_LINES: Duration = Duration::from_secs(30);
 
+/// Every moment here is counted from the start of the run.
 pub struct Progress {
     bar: Option<ProgressBar>,
-    start: Instant,
-    /// The estimate for all the work, and for what has been done of it.
-    total: Duration,
-    done: Duration,
-    said: Instant,
+    begun: Duration,
+    /// The end that the user was last told of.
+    pub announced_end: Duration,
+    last_line: Duration,
 }
 
 impl Progress {
-    pub fn new(total: Duration) -> Self {
+    pub fn new(now: Duration, announced_end: Duration) -> Self {
         let style = ProgressStyle::with_template("{bar:40} {percent:>3}%  {msg}").ok();
         let bar = style
             .map(|style| ProgressBar::new(STEPS).with_style(style))
@@ -25,37 +29,54 @@ impl Progress {
         ui::set_bar(bar.clone());
         Self {
             bar,
-            start: Instant::now(),
-            total,
-            done: Duration::ZERO,
-            said: Instant::now(),
+            begun: now,
+            announced_end,
+            last_line: now,
         }
     }
 
-    /// Counts work that was estimated to take `expected`.
-    pub fn advance(&mut self, expected: Duration) {
-        self.done += expected;
-        let share = self
-            .done
-            .div_duration_f64(self.total.max(self.done).max(Duration::from_millis(1)));
-        // The further the run has come, the more its own pace counts against the estimate.
-        let projected =
-            self.start.elapsed().as_secs_f64() + (1.0 - share) * self.total.as_secs_f64();
-        let left = format!(
-            "about {} left",
-            about(Duration::from_secs_f64(projected * (1.0 - share)))
+    /// Counts work of which `share` is done. The further it has come, the more its own pace counts.
+    pub fn done(&mut self, now: Duration, share: f64) {
+        let share = share.clamp(0.01, 1.0);
+        let by_pace = self.begun + (now - self.begun).div_f64(share);
+        self.expect(
+            now,
+            if share < 0.15 {
+                self.announced_end.max(now)
+            } else {
+                by_pace
+            },
         );
+    }
+
+    /// Moves on toward the end that was announced.
+    pub fn tick(&mut self, now: Duration) {
+        self.expect(now, self.announced_end.max(now));
+    }
+
+    /// Shows that the run should be over at `end`, and says so if that is not what was announced.
+    pub fn expect(&mut self, now: Duration, end: Duration) {
+        let left = about(end.saturating_sub(now));
+        let whole = end.saturating_sub(self.begun).max(Duration::from_millis(1));
+        let share = (now - self.begun).div_duration_f64(whole).min(1.0);
+
+        if end.abs_diff(self.announced_end) > whole.mul_f64(TOLERATED_ERROR).max(LEAST_CORRECTION) {
+            let pace = if end > self.announced_end {
+                "longer"
+            } else {
+                "less time"
+            };
+            ui::say(format!(
+                "This is taking {pace} than expected: about {left} more."
+            ));
+            (self.announced_end, self.last_line) = (end, now);
+        }
         if let Some(bar) = &self.bar {
             bar.set_position((share * STEPS as f64) as u64);
-            bar.set_message(left);
-        } else if share < 0.95
-            && self.said.elapsed()
-                > (self.total / 10)
-                    .min(self.said - self.start)
-                    .max(Duration::from_secs(10))
-        {
-            ui::say(format!("{:.0}% done, {left}", share * 100.0));
-            self.said = Instant::now();
+            bar.set_message(format!("about {left} left"));
+        } else if share < 0.9 && now - self.last_line > BETWEEN_LINES.max(whole / 10) {
+            ui::say(format!("{:.0}% done, about {left} left", share * 100.0));
+            self.last_line = now;
         }
     }
 }

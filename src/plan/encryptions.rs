@@ -9,6 +9,15 @@ use crate::cipher::{self, Keyed, Pick};
 use crate::error::{Error, Result};
 use crate::scheme;
 
+/// Stacks take long to build, so they get only the cipher that would be advised.
+fn likely_advice(engine: Engine, machine: &dyn Machine) -> (&'static str, u32) {
+    let mut offered = scheme::of(engine).short_list().iter();
+    match offered.find(|(spec, _)| spec.contains("adiantum")) {
+        Some(adiantum) if !machine.has_aes() => *adiantum,
+        _ => engine.default_cipher,
+    }
+}
+
 fn named(request: &Request, engine: Engine, machine: &mut dyn Machine) -> Vec<Keyed> {
     let built_in = |(spec, bits)| match Pick::of((spec, bits)) {
         Pick::One(spec, _) if !request.key_size.is_empty() => Pick::One(spec, None),
@@ -17,6 +26,9 @@ fn named(request: &Request, engine: Engine, machine: &mut dyn Machine) -> Vec<Ke
     let picks = match &request.cipher[..] {
         [] if request.member_ciphers.is_some() => Vec::new(),
         [] if !request.integrity.is_empty() => vec![built_in(cipher::DEFAULT)],
+        [] if request.stack.iter().any(|stack| !stack.is_plain()) => {
+            vec![built_in(likely_advice(engine, machine))]
+        }
         [] => scheme::of(engine)
             .short_list()
             .iter()

@@ -6,8 +6,10 @@ use super::request::Request;
 use super::settings::Settings;
 use super::sweep;
 use super::values::{EngineOption, Place};
-use crate::case::{Case, Layer, Layout};
+use crate::case::{Case, Layer, Layout, Target};
+use crate::cipher;
 use crate::error::{Error, Result};
+use crate::volume::SectorRisk;
 use indexmap::IndexSet;
 
 #[derive(Clone, Debug)]
@@ -45,20 +47,49 @@ impl Plan {
             }
             limit(cases.len())?;
         }
+        let short_list =
+            top.cipher.is_empty() && top.member_ciphers.is_none() && file.sweep.is_empty();
+        if short_list && top.sector_size.is_empty() {
+            let safer = with_safe_sectors(&cases, machine);
+            cases.extend(safer);
+        }
+
         let cases: Vec<Case> = cases.into_iter().collect();
         check_all_apply(options, &cases)?;
         if top.sustained {
             super::sustained::check(&cases)?;
         }
-
         let settings = Settings {
-            short_list: top.cipher.is_empty()
-                && top.member_ciphers.is_none()
-                && file.sweep.is_empty(),
-            ..Settings::of(&top, options)
+            short_list,
+            ..Settings::of(&top, options, &cases)
         };
         Ok(Self { settings, cases })
     }
+}
+
+/// Where large sectors would be a risk, the likely advice is measured with small ones too.
+fn with_safe_sectors(cases: &IndexSet<Case>, machine: &dyn Machine) -> Vec<Case> {
+    let likely = if machine.has_aes() {
+        cipher::DEFAULT
+    } else {
+        cipher::ADIANTUM
+    };
+    let physical = machine.physical_sector();
+    let is_risky = |Case { setup, .. }: &&Case| {
+        setup.is_cipher(likely)
+            && setup.layout().is_plain()
+            && setup.target().is_some_and(Target::is_disk)
+            && SectorRisk::of(setup.sector_size().unwrap_or(512), physical) == SectorRisk::Torn
+    };
+    let with_small_sectors = |case: &Case| Case {
+        setup: case.setup.with_crypt(|crypt| crypt.sector_size = Some(512)),
+        workload: case.workload,
+    };
+    cases
+        .iter()
+        .filter(is_risky)
+        .map(with_small_sectors)
+        .collect()
 }
 
 /// Splits a request where its stacks name schemes of their own. Each part comes with its engine.
@@ -200,15 +231,23 @@ mod tests {
 
     /// A machine with four cores and every engine, which records how each was asked for.
     #[derive(Default)]
-    struct Anything(Vec<EngineChoice>);
+    struct Anything(Vec<EngineChoice>, Option<u32>);
 
     impl Machine for Anything {
         fn cores(&self) -> u32 {
             4
         }
 
+        fn has_aes(&self) -> bool {
+            true
+        }
+
         fn devices(&self) -> Devices {
             Devices::default()
+        }
+
+        fn physical_sector(&self) -> Option<u32> {
+            self.1
         }
 
         fn engine(&mut self, _: Place, choice: EngineChoice) -> Result<Engine> {
@@ -273,6 +312,28 @@ mod tests {
                 EngineChoice::Auto
             ]
         );
+    }
+
+    #[test]
+    fn a_stack_gets_one_cipher_and_a_disk_with_small_sectors_gets_rows_with_them() {
+        let stack = expand(
+            "stack = 'crypt+ext4'",
+            "rw = 'read'",
+            &mut Anything::default(),
+        )
+        .unwrap();
+        assert_eq!(stack, ["none file 1 MiB", "aes-xts-plain64/512 file 1 MiB"]);
+
+        let rows = |physical| {
+            expand(
+                "rw = 'read'",
+                "rounds = 1",
+                &mut Anything(Vec::new(), physical),
+            )
+            .unwrap()
+            .len()
+        };
+        assert_eq!([None, Some(4096), Some(512)].map(rows), [9, 9, 10]);
     }
 
     #[test]

@@ -25,7 +25,10 @@ pub struct Devices {
 
 pub trait Machine {
     fn cores(&self) -> u32;
+    fn has_aes(&self) -> bool;
     fn devices(&self) -> Devices;
+    /// The physical sector size of the disk that would be measured.
+    fn physical_sector(&self) -> Option<u32>;
     fn engine(&mut self, place: Place, choice: EngineChoice) -> Result<Engine>;
     /// A more faithful engine for one cipher than the one that was chosen for all.
     fn better_engine(&mut self, _: Place, _chosen: Engine, _: &Keyed) -> Option<Engine> {

@@ -3,8 +3,9 @@
 use super::request::Request;
 use crate::cipher::Pick;
 use crate::error::{Error, Result};
-use crate::macros::{regex, words};
+use crate::macros::words;
 use crate::text::{excerpt, nearest};
+use lazy_regex::regex;
 
 words! {
     Preset, "preset" {

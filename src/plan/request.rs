@@ -249,8 +249,7 @@ impl FromStr for MemberCiphers {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let specs =
-            crate::macros::regex!(r"(?i)(?:xchacha[0-9]+,|\([^()]*\)|[^,+])+").find_iter(text);
+        let specs = lazy_regex::regex!(r"(?i)(?:xchacha[0-9]+,|\([^()]*\)|[^,+])+").find_iter(text);
         let picks: Vec<Pick> = specs
             .map(|spec| spec.as_str().parse())
             .collect::<Result<_, _>>()?;

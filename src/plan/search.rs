@@ -1,11 +1,12 @@
 //! The space that `tune` searches: which settings are tried, and under which work.
 
 use super::expand::Plan;
-use super::settings::{SEARCH, Settings};
+use super::purpose::Purpose;
+use super::settings::{Settings, Strategy};
 use super::values::View;
-use crate::case::{Case, Geometry, Io, Rw, Setup, Workload};
+use crate::case::{Case, Geometry, Io, Setup, Workload};
 use crate::cipher::{Flag, Flags};
-use crate::macros::words;
+use crate::group::grouped;
 use crate::units::{Bytes, Time};
 use indexmap::IndexSet;
 use std::ops::RangeInclusive;
@@ -14,38 +15,22 @@ pub const BUDGET: Time = Time::millis(120_000);
 /// The rounds in which the winner meets the defaults. Eight pairs are the fewest that give a 99% interval.
 pub const CONFIRMING: RangeInclusive<u32> = 8..=30;
 
-words! {
-    /// What a volume is tuned for.
-    Purpose, "purpose" { Desktop = "desktop", Server = "server", Nas = "nas" }
-}
+/// The cases of each candidate of a search, the defaults first. What is only there for reference is
+/// left out: the baseline, and the volume in use unless it is what the search changes.
+pub fn candidates(cases: &[Case], strategy: Strategy) -> Vec<Vec<usize>> {
+    let is_live = matches!(strategy, Strategy::Live(_));
+    let workloads = grouped(cases, |case| case.workload).len().max(1);
+    let mut all: Vec<Vec<usize>> = Vec::from_iter(0..cases.len())
+        .chunks(workloads)
+        .map(Vec::from)
+        .collect();
 
-impl Purpose {
-    /// What is measured, and how much each counts. Beside a background write, it is the slowest reads that count.
-    pub fn workloads(self, read_only: bool) -> Vec<(Io, f64)> {
-        let (large, small) = (Bytes::mib(1), Bytes::kib(4));
-        let (read, write, random) = (
-            Io::new(Rw::Read, large, 8),
-            Io::new(Rw::Write, large, 8),
-            Io::new(Rw::RandRead, small, 1),
-        );
-        let tail = Io {
-            background: true,
-            ..random
-        };
-
-        let mut all = match self {
-            Self::Desktop => vec![(tail, 3.0), (random, 2.0), (read, 1.0), (write, 1.0)],
-            Self::Server => vec![
-                (Io::new(Rw::RandRead, small, 32), 2.0),
-                (Io::new(Rw::RandWrite, small, 32), 2.0),
-                (tail, 1.0),
-                (read, 1.0),
-            ],
-            Self::Nas => vec![(read, 3.0), (write, 3.0), (tail, 1.0)],
-        };
-        all.retain(|(io, _)| !(read_only && io.writes()));
-        all
-    }
+    // Earlier releases took the volume in use for the defaults.
+    all.retain(|own| {
+        let setup = &cases[own[0]].setup;
+        own[0] == 0 || (!setup.is_baseline() && setup.is_in_use() == is_live)
+    });
+    all
 }
 
 /// The sets worth trying. `no_write_workqueue` makes `submit_from_crypt_cpus` redundant.
@@ -134,31 +119,28 @@ impl Space {
     }
 }
 
-/// The plan of a search: each candidate under each workload, the defaults first, and the baseline last.
-pub fn plan(
-    candidates: &[Setup],
-    workloads: &[(Io, f64)],
-    base: Settings,
-    budget: Time,
-    time: Option<Time>,
-) -> Plan {
-    // Halving in stages of two rounds visits each candidate about four times, and confirming adds two a round.
-    let visits = 4 * candidates.len() as u32 + 2 * *CONFIRMING.end();
-    let fitting = (budget.0 / visits / workloads.len() as u32).mul_f64(0.7);
+/// The plan of a search: each setup under each workload, the defaults first, and the baseline last.
+pub fn plan(setups: &[Setup], purpose: Purpose, workloads: &[Io], base: Settings) -> Plan {
+    let budget = base.budget.unwrap_or(BUDGET);
+    // Halving in stages of two rounds samples each candidate about four times, and confirming adds two a round.
+    let turns = 4 * setups.len() as u32 + 2 * *CONFIRMING.end();
+    let fitting = (budget.0 / turns / workloads.len() as u32).mul_f64(0.7);
 
     let settings = Settings {
-        preset: Some(SEARCH.into()),
+        strategy: Strategy::Search(purpose),
         // As many full rounds as would write what the search may.
-        rounds: Some(visits.div_ceil(candidates.len() as u32) + 2),
-        time: Some(time.unwrap_or(Time::millis(fitting.as_millis().clamp(20, 1000) as u64))),
+        rounds: Some(turns.div_ceil(setups.len() as u32) + 2),
+        time: base.time.or(Some(Time::millis(
+            fitting.as_millis().clamp(20, 1000) as u64
+        ))),
         budget: Some(budget),
         view: Some(View::Latency),
         short_list: false,
         ..base
     };
-    let baseline = candidates.first().map(Setup::baseline);
-    let cases = candidates.iter().chain(&baseline).flat_map(|setup| {
-        workloads.iter().map(|(io, _)| Case {
+    let baseline = setups.first().map(Setup::baseline);
+    let cases = setups.iter().chain(&baseline).flat_map(|setup| {
+        workloads.iter().map(|io| Case {
             setup: setup.clone(),
             workload: Workload::Io(*io),
         })

@@ -1,19 +1,65 @@
 //! How a plan's cases are run.
 
+use super::purpose::Purpose;
 use super::request::Request;
 use super::values::View;
+use crate::case::Case;
+use crate::group::grouped;
 use crate::units::{Bytes, Percent, Time};
-use serde::{Deserialize, Serialize};
 
-/// The preset's name in the result of a search.
-pub const SEARCH: &str = "tune";
+/// The fewest samples that give a 95% interval.
+pub const LEAST_ROUNDS: u32 = 6;
+/// With more setups, a round is too long for its samples to be neighbours.
+const MOST_PAIRED_SETUPS: usize = 32;
 
-const PRECISE_BUDGET: Time = Time::millis(120_000);
+/// How a run spends its time. It is chosen once, with the plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Strategy {
+    /// Every case gets the same number of samples.
+    #[default]
+    Fixed,
+    /// Ciphers are sampled beside the baseline until the answer is precise. With `in_slices`, the run
+    /// chooses the length of a sample too.
+    Paired { in_slices: bool },
+    /// Finds the best settings for one cipher.
+    Search(Purpose),
+    /// The same, by switching the options of the user's own mapping.
+    Live(Purpose),
+    /// Writes until the disk's speed is steady, and measures only then.
+    Sustained,
+}
+
+impl Strategy {
+    fn choose(request: &Request, cases: &[Case]) -> Self {
+        let has_usual_pace = request.rounds.is_none() && request.time.is_none();
+        let can_pair = cases.iter().any(|case| case.setup.is_baseline())
+            && cases.iter().all(|case| case.setup.layout().is_plain())
+            && grouped(cases, |case| &case.setup).len() <= MOST_PAIRED_SETUPS;
+
+        if request.sustained {
+            Self::Sustained
+        } else if request.precision.is_some() || (has_usual_pace && can_pair) {
+            Self::Paired {
+                in_slices: has_usual_pace && can_pair,
+            }
+        } else {
+            Self::Fixed
+        }
+    }
+
+    /// What is searched for, if this is a search of either kind.
+    pub fn purpose(self) -> Option<Purpose> {
+        match self {
+            Self::Search(purpose) | Self::Live(purpose) => Some(purpose),
+            Self::Fixed | Self::Paired { .. } | Self::Sustained => None,
+        }
+    }
+}
 
 /// What is `None` is chosen to fit, and then recorded.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
+    pub strategy: Strategy,
     pub preset: Option<String>,
     pub rounds: Option<u32>,
     pub time: Option<Time>,
@@ -23,31 +69,24 @@ pub struct Settings {
     pub size: Option<Bytes>,
     pub view: Option<View>,
     pub kdf: bool,
-    pub sustained: bool,
-    /// Setups stayed open together, and took turns in short slices. `rounds` and `time` are then the
-    /// least and the longest.
-    pub paired: bool,
     /// The user chose the time, so a writing sample may write more to last that long.
     pub long_writes: bool,
-    /// No cipher was named: the run is the quick main job, and may adapt to a slow disk.
+    /// No cipher was named, so those that cannot be the answer need few samples.
     pub short_list: bool,
-    #[serde(skip)]
+    /// No queue depth was named, so a slow disk may get a shorter queue.
     pub usual_depth: bool,
 }
 
 impl Settings {
     /// What `request` says, of which `options` came from the command line.
-    pub(super) fn of(request: &Request, options: &Request) -> Self {
+    pub(super) fn of(request: &Request, options: &Request, cases: &[Case]) -> Self {
         Self {
+            strategy: Strategy::choose(request, cases),
             preset: None,
             rounds: request.rounds.map(|rounds| rounds.0),
             time: request.time,
-            budget: request
-                .budget
-                .or(request.precision.and(Some(PRECISE_BUDGET))),
+            budget: request.budget,
             precision: request.precision,
-            sustained: request.sustained,
-            paired: false,
             size: request.size.map(|size| size.0),
             view: request.view,
             kdf: request.kdf,
@@ -55,17 +94,5 @@ impl Settings {
             usual_depth: request.iodepth.is_empty(),
             short_list: false,
         }
-    }
-    pub fn has_usual_pace(&self) -> bool {
-        self.rounds.is_none() && self.time.is_none()
-    }
-
-    /// The short list at its usual pace, which promises to be quick.
-    pub fn is_main_job(&self) -> bool {
-        self.short_list && self.has_usual_pace()
-    }
-
-    pub fn is_search(&self) -> bool {
-        self.preset.as_deref() == Some(SEARCH)
     }
 }

@@ -1,6 +1,6 @@
 //! How much a run for sustained speed writes.
 
-use super::cost::LEAST_ROUNDS;
+use super::settings::LEAST_ROUNDS;
 use crate::case::{Case, Rw};
 use crate::error::{Error, Result};
 use crate::units::{Bytes, MIB};

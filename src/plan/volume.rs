@@ -3,10 +3,12 @@
 use super::expand::Plan;
 use super::machine::{Devices, Machine};
 use super::matrix::limit;
+use super::preset::Preset;
+use super::purpose::{COMMIT, Purpose, STALL};
 use super::request::Request;
-use super::settings::Settings;
+use super::settings::{Settings, Strategy};
 use super::{encryptions, workloads};
-use crate::case::{Case, Ciphers, Crypt, Setup, Stack, Storage, Target, Workload};
+use crate::case::{Case, Ciphers, Crypt, Io, Rw, Setup, Stack, Storage, Target, Workload};
 use crate::cipher::{self, Flag, Flags, Keyed, Pick};
 use crate::error::{Error, Result};
 use crate::units::Bytes;
@@ -83,12 +85,13 @@ fn asked_rivals(
     Ok(asked.into_iter().map(rival).collect())
 }
 
-/// The mapping in use, then each rival that differs from it.
-fn with_rivals(current: &Setup, rivals: impl IntoIterator<Item = Setup>) -> Vec<Setup> {
-    let same = variant(current, |_| ());
-    let rivals = rivals.into_iter().filter(|rival| *rival != same);
-
-    let all: IndexSet<Setup> = [current.clone()].into_iter().chain(rivals).collect();
+/// The control, then each rival that differs from it. The control is a fresh mapping with the settings
+/// in use: the user's own may have a slower driver, and that must not be credited to a rival.
+fn with_control(current: &Setup, rivals: impl IntoIterator<Item = Setup>) -> Vec<Setup> {
+    let all: IndexSet<Setup> = [variant(current, |_| ())]
+        .into_iter()
+        .chain(rivals)
+        .collect();
     all.into_iter().collect()
 }
 
@@ -120,7 +123,7 @@ pub fn candidates(current: &Setup, sector_sizes: &[u32], asked: &[Flags]) -> Vec
             })
         })
     });
-    with_rivals(current, rivals)
+    [with_control(current, rivals), vec![current.clone()]].concat()
 }
 
 fn check(request: &Request) -> Result<()> {
@@ -134,7 +137,7 @@ fn check(request: &Request) -> Result<()> {
         (request.members.is_some(), "--members"),
         (request.member_ciphers.is_some(), "--member-ciphers"),
         (request.each_member, "--each-member"),
-        (request.rw.contains(&crate::case::Rw::Files), "--rw files"),
+        (request.rw.contains(&Rw::Files), "--rw files"),
     ];
 
     match builds.iter().find(|(is_given, _)| *is_given) {
@@ -146,9 +149,72 @@ fn check(request: &Request) -> Result<()> {
     }
 }
 
+/// The same settings on other storage.
+fn moved(setup: &Setup, storage: Storage) -> Setup {
+    Setup {
+        storage,
+        ..setup.clone()
+    }
+}
+
+/// The user's mapping as a scratch file on its filesystem reaches it.
+fn through_file(current: &Setup) -> Setup {
+    moved(current, Storage::Stack(Stack::plain(Target::File)))
+}
+
+fn cases_of(setups: &[Setup], workloads: &[Workload]) -> Vec<Case> {
+    let each = |setup: &Setup| {
+        Vec::from_iter(workloads.iter().map(|workload| Case {
+            setup: setup.clone(),
+            workload: *workload,
+        }))
+    };
+    setups.iter().flat_map(each).collect()
+}
+
+/// Whether a preset has a form for the volume in use.
+pub fn takes_preset(preset: Preset) -> bool {
+    matches!(preset, Preset::Desktop | Preset::Database)
+}
+
+fn workloads(request: &Request, preset: Option<Preset>, cores: u32) -> Result<Vec<Workload>> {
+    let small_read = Io::new(Rw::RandRead, Bytes::kib(4), 1);
+    let asked = workloads::on_storage(request, cores, Devices::default())?;
+    let asked = asked.into_iter().map(Workload::from);
+
+    Ok(match preset {
+        Some(Preset::Database) => [small_read, COMMIT].map(Workload::Io).into(),
+        Some(_) => [small_read, STALL].map(Workload::Io).into(),
+        None if request.rw.is_empty() => asked.chain([COMMIT, STALL].map(Workload::Io)).collect(),
+        None => asked.collect(),
+    })
+}
+
+/// Writes have no baseline, so what dm-crypt adds to them is estimated from the same settings over RAM.
+fn estimates(current: &Setup, writes: &[Workload]) -> Vec<Case> {
+    let fresh = variant(current, |_| ());
+    let (flushed, others): (Vec<Workload>, Vec<Workload>) =
+        writes.iter().partition(|work| work.parameters().fdatasync);
+
+    let on_ram = moved(&fresh, Storage::Stack(Stack::plain(Target::Ram)));
+    let mut cases = cases_of(&[on_ram.baseline(), on_ram], &flushed);
+    if others.iter().any(|work| !work.parameters().background) {
+        let workload = Workload::Cipher {
+            block: Bytes::mib(1),
+            threads: 1,
+        };
+        cases.push(Case {
+            setup: moved(&fresh, Storage::Memory),
+            workload,
+        });
+    }
+    cases
+}
+
 /// `current` is the user's mapping. Work that writes needs a scratch file, and is left out without one.
 pub fn plan(
     request: &Request,
+    preset: Option<Preset>,
     current: &Setup,
     has_scratch: bool,
     machine: &mut dyn Machine,
@@ -159,51 +225,74 @@ pub fn plan(
         && request.sector_size.is_empty()
         && request.flags.is_empty()
         && request.drivers().is_empty());
-    let rivals = match is_asked {
-        true => asked_rivals(request, current, machine)?,
-        false => usual_rivals(current),
+    let rivals = if is_asked {
+        with_control(current, asked_rivals(request, current, machine)?)
+    } else if preset.is_none() {
+        with_control(current, usual_rivals(current))
+    } else {
+        Vec::new()
     };
 
-    let work = workloads::on_storage(request, machine.cores(), Devices::default())?;
-    let (writes, reads): (Vec<Workload>, Vec<Workload>) = work
+    let work: IndexSet<Workload> = workloads(request, preset, machine.cores())?
         .into_iter()
-        .map(Workload::from)
-        .partition(Workload::writes);
+        .collect();
+    let (writes, reads): (Vec<Workload>, Vec<Workload>) =
+        work.into_iter().partition(Workload::writes);
     if reads.is_empty() {
         return Err(Error::usage("--volume needs a workload that only reads")
             .help("add read or randread to --rw, and leave out --background"));
     }
 
-    let setups = [vec![current.baseline()], with_rivals(current, rivals)].concat();
+    let setups = [vec![current.baseline(), current.clone()], rivals].concat();
     limit(setups.len().saturating_mul(reads.len()))?;
-    let case = |setup: &Setup, workload: &Workload| Case {
-        setup: setup.clone(),
-        workload: *workload,
-    };
-    let mut cases: Vec<Case> = setups
-        .iter()
-        .flat_map(|setup| reads.iter().map(move |workload| case(setup, workload)))
-        .collect();
-
-    if !writes.is_empty() {
-        let above = Setup {
-            storage: Storage::Stack(Stack::plain(Target::File)),
-            ..current.clone()
-        };
-        let writes = writes.iter().filter(|_| has_scratch);
-        cases.extend(writes.map(|workload| case(&above, workload)));
-
-        let alone = Setup {
-            storage: Storage::Memory,
-            ..variant(current, |_| ())
-        };
-        let (block, threads) = (Bytes::mib(1), 1);
-        cases.push(case(&alone, &Workload::Cipher { block, threads }));
+    let mut cases = cases_of(&setups, &reads);
+    if has_scratch {
+        cases.extend(cases_of(&[through_file(current)], &writes));
     }
+    cases.extend(estimates(current, &writes));
 
     let settings = Settings {
         short_list: !is_asked,
-        ..Settings::of(request, request)
+        preset: preset.map(|preset| preset.to_string()),
+        ..Settings::of(request, request, &cases)
     };
     Ok(Plan { settings, cases })
+}
+
+/// The flags to try on the user's own mapping: skipping the work queue for writes, or both queues.
+pub fn live_flags(current: &Setup) -> Vec<Flags> {
+    let own = current.flags().cloned().unwrap_or_default();
+    let write = Flag::NoWriteWorkqueue;
+    vec![
+        toggled(&own, &[write]),
+        toggled(&own, &[write, Flag::NoReadWorkqueue]),
+    ]
+}
+
+/// The plan that switches the user's own mapping among `setups`, of which the first is as it is now.
+pub fn live_plan(setups: &[Setup], purpose: Purpose, base: Settings) -> Plan {
+    let case = |setup: &Setup, io: Io| Case {
+        setup: if io.writes() {
+            through_file(setup)
+        } else {
+            setup.clone()
+        },
+        workload: Workload::Io(io),
+    };
+    let mut cases = Vec::new();
+    for setup in setups {
+        cases.extend(
+            purpose
+                .workloads(false)
+                .into_iter()
+                .map(|io| case(setup, io)),
+        );
+    }
+    Plan {
+        cases,
+        settings: Settings {
+            strategy: Strategy::Live(purpose),
+            ..base
+        },
+    }
 }

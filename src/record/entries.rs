@@ -4,19 +4,22 @@
 //! another meaning; anything else needs a new `FORMAT`, a migration in `file`, and a fixture.
 
 use crate::case::{Case, Caveats, Direction, Status};
+use crate::event::Event;
 use crate::facts::{Disk, Host};
 use crate::kdf::Kdf;
 use crate::macros::words;
-use crate::plan::Settings;
-use crate::plan::search::Purpose;
+use crate::plan::{Purpose, Settings, Strategy};
 use crate::volume::Checked;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::ops::Not;
 use std::rc::Rc;
 
 pub const FORMAT: u32 = 1;
 /// In a result of `versus`, a round's number divided by this is its turn's.
 pub const ROUNDS_IN_TURN: u32 = 10_000;
+/// The most times that `versus` looks whether it may stop. They share an interval's risk.
+pub const LOOKS_AT_TURNS: u32 = 10;
 
 /// The first line of a result file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,6 +38,7 @@ pub struct Header {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volume: Option<Checked>,
     pub identity: Option<Identity>,
+    #[serde(with = "super::wire::settings")]
     pub settings: Settings,
     /// Entries name a case by its index here. `file` writes them, one at a time.
     #[serde(skip_serializing)]
@@ -52,9 +56,10 @@ impl Header {
 
     /// A search cannot go on later, and by then a volume in use has changed, and a tired disk has rested.
     pub fn can_resume(&self) -> bool {
-        !self.settings.is_search()
-            && !self.settings.sustained
-            && self.volume.is_none()
+        matches!(
+            self.settings.strategy,
+            Strategy::Fixed | Strategy::Paired { .. }
+        ) && self.volume.is_none()
             && self.series.is_none()
     }
 
@@ -95,13 +100,17 @@ pub struct Identity {
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Proof(Proof),
-    Verdict(Verdict),
+    #[serde(rename = "verdict")]
+    Exclusion(Exclusion),
+    Screening(Screening),
     Sample(Sample),
     Summary(Imported),
     Reference(Reference),
     Kdf(Kdf),
     Trial(Trial),
     Stretch(Stretch),
+    Event(Event),
+    /// A remark on imported figures, or one that an earlier release wrote.
     Note(String),
     /// The CPU was slowed down at some time in the run.
     Throttled {},
@@ -121,7 +130,7 @@ pub struct Proof {
 
 /// The case has no figures, whatever samples came before.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct Exclusion {
     pub case: usize,
     pub status: Status,
     pub reason: String,
@@ -182,7 +191,7 @@ pub struct Imported {
     pub factor_interval: Option<Box<(f64, f64)>>,
     #[serde(default)]
     pub unconfirmed: bool,
-    #[serde(default, skip_serializing_if = "Caveats::is_empty")]
+    #[serde(default, skip_serializing_if = "enumset::EnumSet::is_empty")]
     pub caveats: Caveats,
     /// The name of the result that it came from, where a source has rows of several.
     pub label: Option<String>,
@@ -193,6 +202,13 @@ pub struct Imported {
 pub struct Stretch {
     pub bytes: u64,
     pub seconds: f64,
+}
+
+/// The speed in memory of a case's cipher, which shows whether it could be faster on the disk.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Screening {
+    pub case: usize,
+    pub bytes_per_second: f64,
 }
 
 /// One timing of the fixed loop that tells how fast the machine itself was.
@@ -232,8 +248,43 @@ macro_rules! kinds {
 }
 
 impl Record {
-    kinds!(samples: Sample(Sample), verdicts: Verdict(Verdict), references: Reference(Reference), proofs: Proof(Proof));
+    kinds!(samples: Sample(Sample), exclusions: Exclusion(Exclusion), references: Reference(Reference), proofs: Proof(Proof));
     kinds!(imported: Summary(Imported), kdfs: Kdf(Kdf), trials: Trial(Trial), notes: Note(String));
+    kinds!(events: Event(Event), screenings: Screening(Screening));
+
+    /// For each case, the number of rounds in which it has samples.
+    pub fn rounds_taken(&self) -> Vec<u32> {
+        let cases = &self.header.cases;
+        let mut taken: HashSet<(usize, u32)> =
+            self.samples().map(|one| (one.case, one.round)).collect();
+
+        // A round that was cut off between a case's two directions does not count.
+        if let (None, Some(last)) = (self.ending(), self.samples().next_back())
+            && cases[last.case].workload.directions().last() != Some(&last.direction)
+        {
+            taken.remove(&(last.case, last.round));
+        }
+
+        let mut rounds = vec![0; cases.len()];
+        taken.into_iter().for_each(|(case, _)| rounds[case] += 1);
+        rounds
+    }
+
+    /// How many times the run could have stopped because of what it had measured.
+    pub fn looks(&self) -> u32 {
+        /// Results that do not say took this many with `--precision`, and otherwise one.
+        const UNSTATED: u32 = 10;
+
+        let stated = self.events().filter_map(|event| match event {
+            Event::Looks(count) => Some(*count),
+            _ => None,
+        });
+        let unstated = self.header.settings.precision.map_or(1, |_| UNSTATED);
+        stated
+            .reduce(u32::saturating_add)
+            .unwrap_or(unstated)
+            .max(1)
+    }
 
     /// `None` for a file that was cut off.
     pub fn ending(&self) -> Option<Ending> {

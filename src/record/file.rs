@@ -3,6 +3,7 @@
 use super::entries::{Entry, FORMAT, Header, Record};
 use crate::case::Case;
 use crate::error::{Context, Error, Result};
+use crate::event::Event;
 use crate::units::Bytes;
 use serde::Serialize;
 use serde_json::Value;
@@ -18,7 +19,7 @@ const LONGEST_LINE: Bytes = Bytes::mib(128);
 /// Whether a file that starts with `start` is one of ours.
 pub fn is_result(start: &[u8]) -> bool {
     let start = String::from_utf8_lossy(&start[..start.len().min(80)]);
-    crate::macros::regex!(r#"^\x{feff}?\s*\{\s*"format"\s*:\s*[0-9]+\s*,"#).is_match(&start)
+    lazy_regex::regex!(r#"^\x{feff}?\s*\{\s*"format"\s*:\s*[0-9]+\s*,"#).is_match(&start)
 }
 
 /// Reads a result, and returns with it the length of its whole lines.
@@ -93,7 +94,7 @@ fn entry(text: &[u8], header: &Header) -> Result<Entry> {
     let sound = match &entry {
         Entry::Sample(sample) => exists(&sample.case) && sample.seconds >= 1e-9,
         Entry::Proof(proof) => exists(&proof.case),
-        Entry::Verdict(verdict) => exists(&verdict.case),
+        Entry::Exclusion(verdict) => exists(&verdict.case),
         Entry::Summary(row) => exists(&row.case),
         Entry::Reference(reference) => reference.steps_per_second > 0.0,
         Entry::Stretch(stretch) => stretch.bytes > 0 && stretch.seconds >= 1e-9,
@@ -102,7 +103,10 @@ fn entry(text: &[u8], header: &Header) -> Result<Entry> {
                 && trial.defaults.len() == trial.challenger.len()
                 && trial.defaults.iter().chain(&trial.challenger).all(exists)
         }
-        Entry::Kdf(_) | Entry::Note(_) | Entry::Throttled {} | Entry::End(_) => true,
+        Entry::Screening(one) => exists(&one.case) && one.bytes_per_second > 0.0,
+        Entry::Kdf(_) | Entry::Event(_) | Entry::Note(_) | Entry::Throttled {} | Entry::End(_) => {
+            true
+        }
     };
     if sound {
         Ok(entry)
@@ -281,13 +285,12 @@ impl Recorder {
         Ok(())
     }
 
-    /// Records a remark once.
-    pub fn note(&mut self, note: String) -> Result<()> {
-        if self.record.notes().any(|old| *old == note) {
-            Ok(())
-        } else {
-            self.push(Entry::Note(note))
+    /// Records an event once.
+    pub fn note(&mut self, event: Event) -> Result<()> {
+        if self.record.events().any(|old| *old == event) {
+            return Ok(());
         }
+        self.push(Entry::Event(event))
     }
 
     /// Puts what has been written on the disk, so that it outlives a power cut.

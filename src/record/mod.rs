@@ -1,6 +1,7 @@
 //! A result: the only thing that passes from measuring to reading.
 
 mod entries;
+
 pub mod file;
 pub mod store;
 pub mod wire;

@@ -149,3 +149,85 @@ impl<'de> Deserialize<'de> for Case {
         })
     }
 }
+
+/// A header's settings as format 1 spells them, with a flag or a preset's name for the strategy.
+pub mod settings {
+    use crate::plan::{Purpose, Settings, Strategy, View};
+    use crate::units::{Bytes, Percent, Time};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    const SEARCH: &str = "tune";
+
+    #[derive(Default, Serialize, Deserialize)]
+    #[serde(default)]
+    struct FlatSettings {
+        preset: Option<String>,
+        rounds: Option<u32>,
+        time: Option<Time>,
+        budget: Option<Time>,
+        precision: Option<Percent>,
+        size: Option<Bytes>,
+        view: Option<View>,
+        kdf: bool,
+        sustained: bool,
+        paired: bool,
+        long_writes: bool,
+        short_list: bool,
+        live: bool,
+        purpose: Option<Purpose>,
+    }
+
+    pub fn serialize<S: Serializer>(settings: &Settings, to: S) -> Result<S::Ok, S::Error> {
+        let purpose = settings.strategy.purpose();
+        let flat = FlatSettings {
+            preset: purpose.map(|_| SEARCH.into()).or(settings.preset.clone()),
+            rounds: settings.rounds,
+            time: settings.time,
+            budget: settings.budget,
+            precision: settings.precision,
+            size: settings.size,
+            view: settings.view,
+            kdf: settings.kdf,
+            sustained: settings.strategy == Strategy::Sustained,
+            paired: settings.strategy == Strategy::Paired { in_slices: true },
+            long_writes: settings.long_writes,
+            short_list: settings.short_list,
+            live: matches!(settings.strategy, Strategy::Live(_)),
+            purpose,
+        };
+        flat.serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Settings, D::Error> {
+        let flat = FlatSettings::deserialize(from)?;
+        let purpose = flat.purpose.unwrap_or(Purpose::Desktop);
+        let strategy = if flat.live {
+            Strategy::Live(purpose)
+        } else if flat.preset.as_deref() == Some(SEARCH) {
+            Strategy::Search(purpose)
+        } else if flat.sustained {
+            Strategy::Sustained
+        } else if flat.paired || flat.precision.is_some() {
+            Strategy::Paired {
+                in_slices: flat.paired,
+            }
+        } else {
+            Strategy::Fixed
+        };
+
+        Ok(Settings {
+            strategy,
+            preset: flat.preset,
+            rounds: flat.rounds,
+            time: flat.time,
+            budget: flat.budget,
+            precision: flat.precision,
+            size: flat.size,
+            view: flat.view,
+            kdf: flat.kdf,
+            long_writes: flat.long_writes,
+            short_list: flat.short_list,
+            usual_depth: false,
+        })
+    }
+}

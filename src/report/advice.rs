@@ -1,12 +1,20 @@
-//! Advice: a few sentences at the end of a result, or all of it with its evidence.
+//! The page of `advise`: the answer, then its evidence, and then the details.
 
 use super::document::Block;
 use super::page::Page;
+use super::screen;
 use super::sentences::{self, Line};
 use super::sheet::{Sheet, cells};
-use crate::analysis::advice::{Advice, Confidence};
+use crate::analysis::Results;
+use crate::analysis::advice::{Answer, Claim, NextStep};
 
-pub(super) fn sheet(lines: &[Line]) -> Sheet {
+/// Every claim, for programs.
+pub(super) fn sheet(answer: &Answer, machine: Option<&str>) -> Sheet {
+    let lines: Vec<Line> = answer
+        .claims
+        .iter()
+        .flat_map(|(advice, _)| sentences::lines(advice))
+        .collect();
     let rows = lines.iter().flat_map(|line| {
         let commands: Vec<Option<&String>> = if line.commands.is_empty() {
             vec![None]
@@ -20,7 +28,8 @@ pub(super) fn sheet(lines: &[Line]) -> Sheet {
                 line.evidence,
                 line.confidence,
                 command,
-                Some(line.caveats).filter(|all| !all.is_empty())
+                Some(line.caveats).filter(|all| !all.is_empty()),
+                machine
             ]
         })
     });
@@ -32,72 +41,99 @@ pub(super) fn sheet(lines: &[Line]) -> Sheet {
             "confidence",
             "command",
             "caveats",
+            "machine",
         ],
         rows,
     )
 }
 
-/// The brief lines as lists, each ending at a command.
-pub(super) fn answer(lines: &[Line]) -> Vec<Block> {
-    let brief: Vec<&Line> = lines.iter().filter(|line| line.brief).collect();
-    let paragraph = |lines: &[&Line]| {
-        let text = Block::List(lines.iter().map(|line| line.text.clone()).collect());
-        [text]
-            .into_iter()
-            .chain(
-                lines
-                    .iter()
-                    .flat_map(|line| &line.commands)
-                    .cloned()
-                    .map(Block::Command),
-            )
-            .collect::<Vec<_>>()
+/// What was found, and the next step, for a page that has its own tables.
+pub(super) fn brief(results: &Results, answer: &Answer) -> Vec<Block> {
+    let blocks = [
+        screen::conclusion(results, answer),
+        screen::next_step(results, answer),
+    ]
+    .concat();
+    let heading = (!blocks.is_empty()).then(|| Block::Heading("Advice".into()));
+    heading.into_iter().chain(blocks).collect()
+}
+
+fn evidence(answer: &Answer) -> Vec<Block> {
+    let lines: Vec<Line> = answer.found().flat_map(sentences::lines).collect();
+    let caveats = lines
+        .iter()
+        .flat_map(|line| line.caveats.iter())
+        .collect::<crate::case::Caveats>();
+    let caveats = caveats.iter().map(|caveat| {
+        format!(
+            "Caveat ({caveat}): {}.",
+            sentences::caveats::meaning(caveat)
+        )
+    });
+
+    let all: indexmap::IndexSet<String> = lines
+        .iter()
+        .filter_map(|line| line.evidence.clone())
+        .chain(caveats)
+        .collect();
+    match all.is_empty() {
+        true => Vec::new(),
+        false => vec![
+            Block::Heading("Evidence".into()),
+            Block::List(all.into_iter().collect()),
+        ],
+    }
+}
+
+/// The claims that are no part of the answer or of its next step, each with its commands.
+fn details(answer: &Answer) -> Vec<Block> {
+    // Figures through two ciphers say nothing of any real volume.
+    if answer
+        .found()
+        .any(|advice| matches!(advice.claim, Claim::EncryptedBaseline(_)))
+    {
+        return Vec::new();
+    }
+    let is_next_step = |claim: &Claim| match (&answer.next, claim) {
+        (Some(NextStep::Make(next)), Claim::MakeStack { setup, .. }) => {
+            matches!(&next.claim, Claim::MakeStack { setup: own, .. } if own == setup)
+        }
+        (Some(NextStep::Make(next)), Claim::Make { .. }) => {
+            matches!(next.claim, Claim::Make { .. })
+        }
+        _ => false,
     };
-    brief
-        .split_inclusive(|line| !line.commands.is_empty())
-        .flat_map(paragraph)
+
+    let mut lines = Vec::new();
+    for (advice, _) in answer.claims.iter().filter(|(_, is_answer)| !is_answer) {
+        // The heading says so already.
+        let is_said = matches!(&advice.claim, Claim::NotKnown(gap) if Some(gap) == answer.doubt.as_ref() || *gap == crate::analysis::advice::Doubt::Emulated);
+        let own = sentences::lines(advice).into_iter();
+        lines.extend(
+            own.filter(|line| !is_said && !(line.is_essential && is_next_step(&advice.claim))),
+        );
+    }
+    let heading = (!lines.is_empty()).then(|| Block::Heading("Details".into()));
+    heading
+        .into_iter()
+        .chain(screen::with_commands(lines))
         .collect()
 }
 
-/// The same under a heading.
-pub(super) fn brief(lines: &[Line]) -> Vec<Block> {
-    let mut lines = lines.to_vec();
-    if lines
-        .iter()
-        .all(|line| !line.brief || line.topic != "cipher")
-    {
-        // The verdict between stacks is the answer, and leads.
-        lines.sort_by_key(|line| line.topic != "stack" || !line.commands.is_empty());
-    }
-    let answer = answer(&lines);
-    let heading = (!answer.is_empty()).then(|| Block::Heading("Advice".into()));
-    heading.into_iter().chain(answer).collect()
-}
-
-pub fn page(advice: &[Advice]) -> Page {
-    let lines = &sentences::lines(advice);
-    let blocks = |line: &Line| {
-        let caveats = match line.caveats.to_string() {
-            none if none.is_empty() => none,
-            words => format!(" ({})", words.replace('+', ", ")),
-        };
-        let basis = format!(
-            "Confidence: {}{caveats}. {}",
-            line.confidence,
-            line.evidence.as_deref().unwrap_or_default()
-        );
-        let basis = (line.commands.is_empty() || line.confidence != Confidence::General)
-            .then(|| Block::Note(basis.trim().into()));
-        [Block::Text(line.text.clone())]
-            .into_iter()
-            .chain(basis)
-            .chain(line.commands.iter().cloned().map(Block::Command))
-            .collect::<Vec<_>>()
-    };
+/// The page for one machine. `name` tells it from the others in the same paste.
+pub fn page(results: &Results, answer: &Answer, name: Option<&str>) -> Page {
+    let blocks = [
+        Vec::from_iter(name.map(|name| Block::Heading(name.into()))),
+        screen::figures(results, answer, 5, None),
+        screen::conclusion(results, answer),
+        screen::next_step(results, answer),
+        evidence(answer),
+        details(answer),
+    ];
     Page {
-        title: "cryptmark advice".into(),
-        blocks: lines.iter().flat_map(blocks).collect(),
-        sheet: sheet(lines),
-        is_narrow: false,
+        title: super::origin::title(&results.record.header),
+        blocks: blocks.concat(),
+        sheet: sheet(answer, name),
+        is_narrow: true,
     }
 }

@@ -25,6 +25,7 @@ const COLOURS: [RGBColor; 7] = [
 ];
 pub const MOST_SERIES: usize = COLOURS.len();
 
+#[derive(Clone)]
 pub struct Bar {
     pub label: String,
     /// The value in words.
@@ -34,6 +35,7 @@ pub struct Bar {
     pub tone: Tone,
 }
 
+#[derive(Clone)]
 pub enum Shape {
     Bars {
         bars: Vec<Bar>,
@@ -48,16 +50,17 @@ pub enum Shape {
     },
 }
 
+#[derive(Clone)]
 pub struct Chart {
     pub title: String,
     pub subtitle: String,
     pub shape: Shape,
 }
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+type Canvas<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = std::result::Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
-fn write(area: &Area, text: &str, size: u32, at: (i32, i32), side: HPos, most: usize) -> Drawn {
+fn write(area: &Canvas, text: &str, size: u32, at: (i32, i32), side: HPos, most: usize) -> Drawn {
     let text = printable(text);
     let text = if text.chars().count() > most {
         text.chars().take(most - 1).chain(['…']).collect()
@@ -91,7 +94,7 @@ impl Chart {
         Ok(svg)
     }
 
-    fn draw(&self, area: &Area) -> Drawn {
+    fn draw(&self, area: &Canvas) -> Drawn {
         area.fill(&WHITE)?;
         write(area, &self.title, 18, (2, 4), HPos::Left, 58)?;
         write(area, &self.subtitle, 14, (2, 24), HPos::Left, 80)?;
@@ -108,7 +111,7 @@ impl Chart {
     }
 }
 
-fn draw_bars(area: &Area, bars: &[Bar], baseline: Option<f64>) -> Drawn {
+fn draw_bars(area: &Canvas, bars: &[Bar], baseline: Option<f64>) -> Drawn {
     let right = WIDTH - 6;
     let most = bars
         .iter()
@@ -159,7 +162,7 @@ fn draw_bars(area: &Area, bars: &[Bar], baseline: Option<f64>) -> Drawn {
 }
 
 /// Each line has a shape of its own, so that colour is never the only sign.
-fn draw_mark(area: &Area, (x, y): (i32, i32), place: usize, colour: RGBColor) -> Drawn {
+fn draw_mark(area: &Canvas, (x, y): (i32, i32), place: usize, colour: RGBColor) -> Drawn {
     let polygon = |corners: &[(i32, i32)]| {
         let corners: Vec<_> = corners
             .iter()
@@ -180,7 +183,7 @@ fn draw_mark(area: &Area, (x, y): (i32, i32), place: usize, colour: RGBColor) ->
 }
 
 fn draw_lines(
-    area: &Area,
+    area: &Canvas,
     ticks: &[String],
     series: &[(String, Vec<Option<f64>>)],
     has_baseline: bool,

@@ -4,9 +4,12 @@ use super::chart::{Bar, Chart, Shape};
 use super::document::{Block, Cell, Kind, Section, Table, Tone};
 use super::labels;
 use super::page::{Format, Page};
-use super::sentences::{self, changes::signed};
+use super::sentences::{
+    self,
+    figures::{signed, span},
+};
 use super::sheet::{Sheet, cells};
-use super::tables::parts;
+use super::tables::{Part, parts};
 use crate::analysis::basis::Basis;
 use crate::analysis::change::{Ratio, Verdict};
 use crate::analysis::compare::{Comparison, Side, differences};
@@ -28,9 +31,9 @@ type Differences = [(String, Vec<Option<String>>)];
 fn range((low, high): (f64, f64)) -> String {
     // Boots that disagree can give bounds of any size, and their digits mean nothing.
     if high > 100.0 * low {
-        "wide open".into()
+        "very wide".into()
     } else {
-        format!("{} to {}", signed(low), signed(high))
+        span(signed(low), signed(high))
     }
 }
 
@@ -45,7 +48,7 @@ fn tone(verdict: Verdict) -> Tone {
 
 /// The columns of the case, with the change where a result has its figures, and the details at the end.
 fn sheet(sides: &[Side], comparisons: &[Comparison]) -> Sheet {
-    let is_of_case = |column: &&Column| column.kind == columns::Kind::Case;
+    let is_of_case = |column: &&Column| column.kind == columns::ColumnKind::Case;
     let (case, middle): (Vec<&Column>, _) = (
         COLUMNS.iter().filter(is_of_case).collect(),
         COLUMNS.iter().take_while(is_of_case).count(),
@@ -66,7 +69,7 @@ fn sheet(sides: &[Side], comparisons: &[Comparison]) -> Sheet {
     let context = || {
         COLUMNS
             .iter()
-            .filter(|column| column.kind == columns::Kind::Context)
+            .filter(|column| column.kind == columns::ColumnKind::Context)
     };
     names.extend(context().map(|column| column.name));
 
@@ -179,10 +182,30 @@ fn runs(sides: &[Side], differences: &Differences) -> Block {
     ))
 }
 
+/// The volume in use may have other settings in a later run, so no title or label names them.
+fn parts_of_both<'r, 'a>(rows: &[&'r Row<'a>]) -> Vec<Part<'r, 'a>> {
+    let mut all = parts(rows, |row| row.work());
+    for part in all
+        .iter_mut()
+        .filter(|part| part.rows.iter().any(|row| row.setup().is_in_use()))
+    {
+        part.title.retain(|word| !part.labels.shared.contains(word));
+    }
+    all
+}
+
+fn label(part: &Part, row: &Row) -> String {
+    let is_volume = |other: &&&Row| other.setup().is_in_use() && other.direction == row.direction;
+    match row.setup().is_in_use() && part.rows.iter().filter(is_volume).count() == 1 {
+        true => "your volume".into(),
+        false => part.labels.full(row.setup()),
+    }
+}
+
 /// Sections of the first run's rows, each line filled in by `figures`.
 fn table(rows: &[&Row], columns: &[(&str, Kind)], figures: impl Fn(&Row) -> Vec<Cell>) -> Block {
     let mut sections = Vec::new();
-    for part in parts(rows, |row| row.work()) {
+    for part in parts_of_both(rows) {
         for rows in grouped(part.rows.iter().copied(), |row| row.direction) {
             let title = labels::sentence(
                 [rows[0].direction.to_string()]
@@ -191,7 +214,7 @@ fn table(rows: &[&Row], columns: &[(&str, Kind)], figures: impl Fn(&Row) -> Vec<
                     .collect(),
             );
             let line = |row: &&Row| {
-                [Cell::new(part.labels.full(row.setup()))]
+                [Cell::new(label(&part, row))]
                     .into_iter()
                     .chain(figures(row))
                     .collect()
@@ -332,9 +355,13 @@ fn grid(sides: &[Side], comparisons: &[Comparison], differences: &Differences) -
 }
 
 /// A fact's name, and its value on each side.
-type Axis = (String, Vec<String>);
+type GridAxis = (String, Vec<String>);
 
-fn laid_out(sides: &[Side], comparisons: &[Comparison], axes: (Axis, Axis)) -> Option<Block> {
+fn laid_out(
+    sides: &[Side],
+    comparisons: &[Comparison],
+    axes: (GridAxis, GridAxis),
+) -> Option<Block> {
     let ((down_name, down), (across_name, across)) = axes;
     let distinct = |values: &[String]| {
         grouped(values.iter().cloned(), String::clone)
@@ -395,7 +422,7 @@ fn laid_out(sides: &[Side], comparisons: &[Comparison], axes: (Axis, Axis)) -> O
 }
 
 fn fleet(sides: &[Side], fleet: &Fleet) -> (Block, Vec<String>) {
-    let row = |kind: &crate::analysis::fleet::Kind| {
+    let row = |kind: &crate::analysis::fleet::HostGroup| {
         let (low, high) = kind
             .hosts
             .iter()
@@ -445,7 +472,7 @@ fn charts(sides: &[Side], comparisons: &[Comparison]) -> Block {
         .map(|pair| pair.before)
         .collect();
     let mut charts = Vec::new();
-    for part in parts(&rows, |row| row.work()) {
+    for part in parts_of_both(&rows) {
         for rows in grouped(part.rows.iter().copied(), |row| row.direction) {
             let bar = |label: String, row: &Row, change: String, tone| {
                 let figures = row.figures.as_ref()?;
@@ -461,20 +488,20 @@ fn charts(sides: &[Side], comparisons: &[Comparison]) -> Block {
                 let name = if sides.len() == 2 { "before" } else { "run 1" };
                 let later = pairs.iter().zip(2..).filter_map(|(pairs, number)| {
                     let Pair { after, change, .. } = pairs.get(&(row.index, row.direction))?;
-                    let label = if sides.len() == 2 {
+                    let run = if sides.len() == 2 {
                         "after".into()
                     } else {
                         format!("run {number}")
                     };
                     bar(
-                        label,
+                        run,
                         after,
                         format!(", {} {}", signed(change.raw.point), change.verdict),
                         after.security.into(),
                     )
                 });
                 bar(
-                    format!("{}, {name}", part.labels.full(row.setup())),
+                    format!("{}, {name}", label(&part, row)),
                     row,
                     String::new(),
                     Tone::Quiet,
@@ -523,6 +550,13 @@ pub fn page(
     if sides.len() > MOST_COLUMNS && !matches!(comparisons[0].basis, Basis::Turns { .. }) {
         answers.clear();
     }
+    answers.splice(
+        ..0,
+        comparisons
+            .iter()
+            .filter(|_| sides.len() == 2)
+            .filter_map(sentences::changes::of_volume),
+    );
     answers.extend(odd.iter().flatten().cloned());
     // A terminal ends with the answer, and a page starts with it.
     let mut answer = (!answers.is_empty()).then_some(Block::List(answers));

@@ -4,6 +4,7 @@ use super::chart::Chart;
 pub use super::tone::Tone;
 use std::fmt::Display;
 
+#[derive(Clone)]
 pub enum Block {
     Heading(String),
     Text(String),
@@ -65,11 +66,13 @@ impl Cell {
     }
 }
 
+#[derive(Clone)]
 pub struct Section {
     pub title: Option<String>,
     pub rows: Vec<Vec<Cell>>,
 }
 
+#[derive(Clone)]
 pub struct Table {
     pub columns: Vec<(String, Kind)>,
     pub sections: Vec<Section>,

@@ -8,7 +8,7 @@ use crate::units::{Speed, significant};
 
 /// Something that can tell two setups of one cipher apart.
 #[derive(Clone, Copy, PartialEq, strum::VariantArray)]
-enum Axis {
+enum Setting {
     Member,
     Sector,
     Flags,
@@ -21,7 +21,7 @@ enum Axis {
     Run,
 }
 
-impl Axis {
+impl Setting {
     fn label(self, setup: &Setup) -> Option<String> {
         match self {
             Self::Member => setup.member().map(|number| format!("member {number}")),
@@ -51,9 +51,10 @@ impl Axis {
 
 /// Splits what describes some setups into what they share, and what has to be said of each.
 pub struct Labels {
-    varying: Vec<Axis>,
+    varying: Vec<Setting>,
     pub shared: Vec<String>,
     baseline: &'static str,
+    has_baseline: bool,
 }
 
 impl Labels {
@@ -65,10 +66,10 @@ impl Labels {
     pub fn of_setups<'a>(setups: impl Iterator<Item = &'a Setup> + Clone, rows: &[&Row]) -> Self {
         let (mut varying, mut shared) = (Vec::new(), Vec::new());
 
-        for &axis in <Axis as strum::VariantArray>::VARIANTS {
+        for &axis in <Setting as strum::VariantArray>::VARIANTS {
             // A baseline has no sector size, nor a bare member a chunk, and that is no difference.
             let lacks = |setup: &&Setup| {
-                axis != Axis::Member && setup.is_baseline() && axis.label(setup).is_none()
+                axis != Setting::Member && setup.is_baseline() && axis.label(setup).is_none()
             };
             let mut having = setups.clone().filter(|setup| !lacks(setup));
             let Some(first) = having.next() else { continue };
@@ -82,7 +83,7 @@ impl Labels {
         }
         let is_encrypted = rows
             .iter()
-            .any(|row| row.caveats.has(Caveat::EncryptedBaseline));
+            .any(|row| row.caveats.contains(Caveat::EncryptedBaseline));
         let baseline = if is_encrypted {
             "no added cipher"
         } else {
@@ -92,6 +93,7 @@ impl Labels {
             varying,
             shared,
             baseline,
+            has_baseline: rows.iter().any(|row| row.setup().is_baseline()),
         }
     }
 
@@ -128,10 +130,11 @@ impl Labels {
         let own = self.varying.iter().filter_map(|axis| axis.label(setup));
         let in_use = setup.is_in_use().then(|| "as in use".into());
         let words: Vec<String> = baseline.into_iter().chain(own).chain(in_use).collect();
-        if words.is_empty() {
-            "encrypted".into()
-        } else {
-            words.join(", ")
+        match () {
+            () if !words.is_empty() => words.join(", "),
+            // Another tool's run is known to be encrypted only beside one that is known not to be.
+            () if self.varying.contains(&Setting::Run) && !self.has_baseline => "#1".into(),
+            () => "encrypted".into(),
         }
     }
 
@@ -140,6 +143,8 @@ impl Labels {
         self.after(
             if setup.is_baseline() {
                 self.baseline.into()
+            } else if setup.is_in_use() {
+                setup.name() + " (in use)"
             } else {
                 setup.name()
             },

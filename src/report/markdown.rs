@@ -1,8 +1,8 @@
 //! Markdown that pastes into a forum or a bug report.
 
 use super::document::{Block, Cell, Kind, Table};
-use crate::macros::regex;
 use crate::text::printable;
+use lazy_regex::regex;
 
 fn escape(text: &str) -> String {
     let text = printable(text).replace('&', "&amp;").replace('<', "&lt;");

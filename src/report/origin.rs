@@ -20,6 +20,41 @@ pub fn machine(host: &Host) -> String {
     Vec::from_iter(facts.into_iter().flatten()).join(", ")
 }
 
+/// What was measured, and on what.
+pub fn title(header: &Header) -> String {
+    let disk = header.disk.as_ref().and_then(|disk| {
+        disk.model
+            .as_ref()
+            .or(disk.name.as_ref())
+            .or(disk.filesystem.as_ref())
+    });
+    let subject = if header.cases.is_empty() {
+        "Key derivation speed".into()
+    } else if header.cases.iter().all(|case| case.setup.in_memory()) {
+        "Cipher speed in memory".into()
+    } else {
+        let what = if header.volume.is_some() {
+            "Speed of an encrypted volume"
+        } else {
+            "Disk encryption speed"
+        };
+        disk.map_or(what.into(), |disk| format!("{what} on {disk}"))
+    };
+
+    let cpu = header
+        .host
+        .cpu
+        .as_ref()
+        .map(|cpu| format!(", {cpu}"))
+        .unwrap_or_default();
+    let label = header
+        .label
+        .as_ref()
+        .map(|label| format!("{label}: "))
+        .unwrap_or_default();
+    format!("{label}{subject}{cpu}")
+}
+
 /// The label, machine, disk and engine in one line.
 pub fn line(header: &Header) -> String {
     let engines: BTreeSet<Source> = header.cases.iter().map(|case| case.setup.source).collect();
@@ -73,8 +108,8 @@ pub fn in_full(header: &Header) -> Vec<Block> {
         .zip(settings.time)
         .map(|(rounds, time)| match () {
             () if header.series.is_some() => format!("{time} each, in turns with another side"),
-            () if settings.paired => {
-                format!("{rounds} or more for each row, in short slices beside the baseline's")
+            () if matches!(settings.strategy, crate::plan::Strategy::Paired { .. }) => {
+                "beside the baseline's, and most for the rows that decide the advice".into()
             }
             () => format!("{} of {time}", count(rounds as usize, "round")),
         });
@@ -99,7 +134,7 @@ pub fn in_full(header: &Header) -> Vec<Block> {
     let method = match header.identity {
         Some(_) => {
             "Each cipher was checked against known plaintext before it was timed. Cases ran in shuffled rounds; a speed is the median of \
-             its samples, with a 95% interval for this run's median, and a factor sets samples of the same round against each other. \
+             its samples, with a 95% interval for this run's median, and a factor, which is a speed over the unencrypted baseline's, sets samples of the same round against each other. \
              Writes are timed until they are flushed."
         }
         None => {

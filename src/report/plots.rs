@@ -144,7 +144,7 @@ fn latencies(part: &Part, rows: Vec<&Row>) -> Option<Chart> {
 }
 
 /// Something that a run can vary: its value in a row, its name for a value, and a case without it.
-struct Axis {
+struct PlotAxis {
     name: &'static str,
     value: fn(&Row) -> Option<u64>,
     tick: fn(u64) -> String,
@@ -152,8 +152,8 @@ struct Axis {
     setup: fn(&Setup) -> Setup,
 }
 
-const AXES: [Axis; 3] = [
-    Axis {
+const AXES: [PlotAxis; 3] = [
+    PlotAxis {
         name: "block size",
         value: |row| row.work().block_size.map(|size| size.0),
         tick: |bytes| Bytes(bytes).to_string().replace(' ', "").replace("iB", ""),
@@ -167,7 +167,7 @@ const AXES: [Axis; 3] = [
             })
         },
     },
-    Axis {
+    PlotAxis {
         name: "threads",
         value: |row| row.work().threads.map(u64::from),
         tick: |threads| threads.to_string(),
@@ -177,7 +177,7 @@ const AXES: [Axis; 3] = [
         },
         setup: Setup::clone,
     },
-    Axis {
+    PlotAxis {
         name: "offset",
         value: |row| row.setup().offset().map(|offset| offset.0),
         tick: |bytes| Bytes(bytes).to_string(),
@@ -186,7 +186,7 @@ const AXES: [Axis; 3] = [
     },
 ];
 
-fn lines(axis: &Axis, part: &Part, rows: Vec<&Row>) -> Option<Chart> {
+fn lines(axis: &PlotAxis, part: &Part, rows: Vec<&Row>) -> Option<Chart> {
     let values: Vec<u64> = rows
         .iter()
         .filter_map(|row| (axis.value)(row))

@@ -6,17 +6,18 @@ use super::select::Selection;
 use super::sheet::{Sheet, cells};
 use super::sustained;
 use super::{advice, origin, plots, sentences, tables};
-use crate::analysis::advice::{AdviceOptions, advise};
+use crate::analysis::advice::{AdviceOptions, Answer, Sources};
 use crate::analysis::findings::{self, Stages};
 use crate::analysis::sustained::Curve;
 use crate::analysis::tuning::Unfinished;
-use crate::analysis::{Results, Row};
+use crate::analysis::{Results, Row, machines};
 use crate::case::Status;
 use crate::columns::COLUMNS;
 use crate::plan::View;
 use crate::record::{Ending, Record};
 
-use crate::units::Speed;
+use crate::analysis::advice::priorities;
+use crate::units::{Percent, Speed};
 
 /// A page for people shows no more rows than this. CSV and JSON have them all.
 const MOST_SHOWN: usize = 50_000;
@@ -83,7 +84,7 @@ pub(super) fn worth_showing<'r, 'a>(
     rows
 }
 
-pub(super) fn notes(record: &Record) -> Vec<String> {
+fn notes(record: &Record) -> Vec<String> {
     let unfinished = match record.ending() {
         Some(Ending::Complete) => None,
         Some(Ending::Budget) => Some("stopped at its budget"),
@@ -94,11 +95,22 @@ pub(super) fn notes(record: &Record) -> Vec<String> {
         true => "; `cryptmark run --resume FILE` goes on with it",
         false => "",
     };
+    let wanted = record.header.settings.precision;
+    let is_missed = |wanted: &Percent| {
+        record.notes().next().is_none()
+            && priorities(record, wanted.share()).widest > wanted.share()
+    };
+    let missed = wanted
+        .filter(is_missed)
+        .map(|wanted| format!("The factors are not yet within {wanted}."));
+
     let unfinished =
         unfinished.map(|how| format!("The run {how}, so some rows have fewer samples{resume}."));
     unfinished
         .into_iter()
         .chain(record.notes().cloned())
+        .chain(record.events().filter_map(sentences::events::sentence))
+        .chain(missed)
         .collect()
 }
 
@@ -137,17 +149,18 @@ pub fn page(
     }
     let has_figures =
         results.ok().any(|row| row.strength.is_some()) || record.kdfs().next().is_some();
-    let lines = if has_figures {
-        sentences::lines(&advise(&results, options))
-    } else {
-        Vec::new()
-    };
+    let is_of_one_machine = machines::split(record).is_none();
+    let answer = (has_figures && is_of_one_machine)
+        .then(|| Answer::of(&Sources::one(&results), options, None));
     let (curve, found) = (Curve::of(record), findings::all(&results));
     let findings = curve.iter().map(sustained::sentence);
     let findings: Vec<String> = findings
         .chain(found.iter().map(sentences::findings::sentence))
         .collect();
     let mut notes = notes(record);
+    notes.extend((!is_of_one_machine).then(|| {
+        "These tables seem to be of different machines; `cryptmark advise` answers for each.".into()
+    }));
     if format == Format::Json {
         let sheet = sheet(&rows)
             .with("label", &header.label)
@@ -160,7 +173,14 @@ pub fn page(
             .with("findings", findings);
         return Page {
             sheet: sheet
-                .with("advice", advice::sheet(&lines).objects())
+                .with(
+                    "advice",
+                    answer
+                        .as_ref()
+                        .map(|answer| advice::sheet(answer, None))
+                        .unwrap_or_default()
+                        .objects(),
+                )
                 .with("kdf", kdf_sheet(record).objects()),
             ..Page::default()
         };
@@ -179,26 +199,23 @@ pub fn page(
         .copied()
         .filter(|row| row.figures.is_some())
         .collect();
-    let (findings, notes) = (
-        findings.into_iter().map(Block::Text),
-        notes.into_iter().map(Block::Note),
-    );
+    let notes = notes.into_iter().map(Block::Note);
     let mut blocks = Vec::new();
-    if results.has_encrypted_baseline() {
-        let (text, command) = sentences::caveats::encrypted_baseline(header.disk.as_ref());
-        blocks.extend([Block::Text(text), Block::Command(command)]);
-    }
     let machine = Some(origin::line(header))
         .filter(|line| !line.is_empty())
         .map(Block::Text);
-    let answer = advice::brief(&lines).into_iter();
+    let answer = match &answer {
+        Some(answer) => advice::brief(&results, answer),
+        None => findings.into_iter().map(Block::Text).collect(),
+    };
+
     // A terminal ends with the answer, and a page starts with it.
     let last: Vec<Block> = if format.is_published() {
-        blocks.extend(answer.chain(findings).chain(machine));
+        blocks.extend(answer.into_iter().chain(machine));
         origin::in_full(header)
     } else {
         blocks.extend(machine);
-        findings.chain(answer).collect()
+        answer
     };
 
     if format == Format::Html {
@@ -241,12 +258,7 @@ pub fn page(
     }
     blocks.extend(last);
 
-    let title = header
-        .label
-        .as_ref()
-        .map_or("cryptmark result".into(), |label| {
-            format!("cryptmark: {label}")
-        });
+    let title = origin::title(header);
     Page {
         title,
         blocks,
@@ -254,7 +266,7 @@ pub fn page(
     }
 }
 
-pub(super) fn stages(stages: Stages) -> Block {
+fn stages(stages: Stages) -> Block {
     let stages = sentences::findings::stages(&stages);
     let most = stages
         .iter()

@@ -127,7 +127,7 @@ struct Drivers<'a> {
 impl<'a> Drivers<'a> {
     fn column(&self) -> (&'static str, Kind) {
         match self.numbered {
-            Some(_) => ("by", Kind::Number),
+            Some(_) => ("drv", Kind::Number),
             None => ("driver", Kind::Word),
         }
     }
@@ -365,23 +365,23 @@ pub fn legend(rows: &[&Row]) -> Option<Block> {
     let marks = [
         any(
             |row| labels::spread(row).is_some(),
-            "± where this run's median lies, at 95%; the next run may differ by more",
+            "±: the 95% confidence interval of this run's median",
         ),
         any(
             |row| row.factor.is_some(),
-            "× speed over the baseline's, from samples taken side by side, so not always the ratio of the speeds shown",
+            "×: the factor, which is the speed over the unencrypted baseline's in samples taken side by side",
         ),
         any(
             |row| row.ties_with_baseline(),
-            "≈ not told apart from the baseline",
+            "≈: no measurable difference from the baseline",
         ),
         any(
             |row| row.is_lower_bound(),
-            "≥ portable code, so a lower bound",
+            "≥: the kernel may be faster than this portable code",
         ),
         any(
             |row| row.unconfirmed,
-            "? unconfirmed: no device counter showed that all the bytes moved",
+            "?: no device counter showed that all the bytes moved",
         ),
         any(
             |row| row.setup().is_cipher(crate::cipher::OLD_DEFAULT),
@@ -437,7 +437,9 @@ pub fn measured<'a>(
         .zip(1..)
         .map(|(driver, number)| format!("{number}={driver}"))
         .collect();
-    blocks.extend((!named.is_empty()).then(|| Block::Note(format!("by: {}.", named.join(", ")))));
+    blocks.extend(
+        (!named.is_empty()).then(|| Block::Note(format!("Drivers (drv): {}.", named.join(", ")))),
+    );
     blocks
 }
 
@@ -456,8 +458,21 @@ pub fn reasons(rows: &[&Row]) -> Option<Block> {
         } else {
             Tone::Doubtful
         };
+        // A setup that has figures for other work is not unavailable as a whole.
+        let has_figures = rows
+            .iter()
+            .any(|other| other.setup() == row.setup() && other.reason.is_none());
+        let directions: IndexSet<String> = same
+            .iter()
+            .map(|row| format!("{}s", row.direction))
+            .collect();
+        let part = if has_figures {
+            format!(", some {}", crate::text::list(directions, "and"))
+        } else {
+            String::new()
+        };
         vec![
-            Cell::new(labels.cipher(row.setup())),
+            Cell::new(labels.cipher(row.setup()) + &part),
             Cell::maybe(row.setup().key_bits()),
             Cell::new(word).tone(tone),
             Cell::maybe(row.reason),

@@ -69,29 +69,39 @@ fn numbered(items: &[(String, Option<String>)], width: usize) -> String {
     lines.join("\n")
 }
 
-/// A command that can be copied. Only a narrow page breaks it, before an option and as a shell allows.
+/// A command that can be copied. Only a narrow page breaks it, before an option or a device, as a shell allows.
 fn command(text: &str, width: usize) -> String {
     let mut lines = vec!["  ".to_string()];
     let may_break =
         width < WIDTH && display_width(text) + 2 > width && !text.contains(['\'', '"', '#']);
 
-    for (number, part) in text.split(" --").enumerate() {
+    // An option stays with its value.
+    let mut parts: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match parts.last_mut() {
+            Some(last) if !word.starts_with("--") && !word.starts_with("/dev/") => {
+                *last += &format!(" {word}")
+            }
+            _ => parts.push(word.into()),
+        }
+    }
+    for (number, part) in parts.iter().enumerate() {
         let last = lines.len() - 1;
         if number == 0 {
             lines[last] += part;
-        } else if may_break && display_width(&lines[last]) + display_width(part) + 5 > width {
-            lines.push(format!("    --{part}"));
+        } else if may_break && display_width(&lines[last]) + display_width(part) + 3 > width {
+            lines.push(format!("    {part}"));
         } else {
-            lines[last] += &format!(" --{part}");
+            lines[last] += &format!(" {part}");
         }
     }
     lines.join(" \\\n")
 }
 
-/// How wide a table comes out on a page of `width`.
-pub fn table_width(table: &Table, width: usize) -> usize {
-    let (widths, gap) = widths(table, width);
-    widths.iter().sum::<usize>() + gap * widths.len().saturating_sub(1)
+/// How wide a table comes out if none of its cells is wrapped, and its gaps are narrow.
+pub fn natural_width(table: &Table) -> usize {
+    let (widths, _) = widths(table, usize::MAX);
+    widths.iter().sum::<usize>() + widths.len().saturating_sub(1)
 }
 
 /// Each column's width, and the gap between them. What gives way is the gaps, then bars and prose.
@@ -115,7 +125,9 @@ fn widths(table: &Table, width: usize) -> (Vec<usize>, usize) {
         .filter(|at| table.columns[*at].1 == Kind::Bar)
         .collect();
     let has_name = table.columns.iter().any(|(_, kind)| *kind == Kind::Name);
-    let gap = if (widths.len() <= 5 && !has_name) || total(&widths, 2) + 3 * bars.len() <= width {
+    let has_figures = has_name || table.columns.iter().any(|(_, kind)| *kind == Kind::Number);
+    let gap = if (widths.len() <= 5 && !has_figures) || total(&widths, 2) + 3 * bars.len() <= width
+    {
         2
     } else {
         1

@@ -2,13 +2,14 @@
 
 use crate::case::Target;
 use crate::error::{Error, Result};
-use crate::stack::{Access, Backing, Ground, Requirements};
+use crate::event::Event;
+use crate::stack::{Access, Backend, Backing, Requirements};
 use crate::units::Bytes;
 use indexmap::IndexSet;
 use std::collections::BTreeMap;
 
 #[derive(Default)]
-pub struct Context {
+pub struct Environment {
     pub access: Access,
     /// Nothing may be loaded, made or opened.
     pub dry: bool,
@@ -16,25 +17,17 @@ pub struct Context {
     pub many_files: bool,
     pub backings: BTreeMap<Target, Backing>,
     /// What a reader of the figures should know.
-    pub notes: IndexSet<String>,
+    pub events: IndexSet<Event>,
 }
 
-impl Context {
+impl Environment {
     /// The storage of a target. The small RAM disk on which kernel schemes probe, prove and
     /// measure ciphers alone is made when it is first needed.
-    pub fn backing(&mut self, ground: Ground, target: Option<Target>) -> Result<&mut Backing> {
+    pub fn backing(&mut self, backend: Backend, target: Option<Target>) -> Result<&mut Backing> {
         let target = target.unwrap_or(Target::Memory);
 
         if target == Target::Memory && !self.backings.contains_key(&target) {
-            let needs = Requirements {
-                ground,
-                target,
-                members: 1,
-                least: Bytes::mib(4),
-                asked: None,
-                layered: false,
-                unfilled: None,
-            };
+            let needs = Requirements::one(backend, target, Bytes::mib(4));
             let mut backing = Backing::claim(&Access::default(), needs)?;
             backing.prepare()?;
             self.backings.insert(target, backing);

@@ -1,19 +1,19 @@
 //! What a scheme has to say for itself.
 
 use super::built::Built;
-use super::context::Context;
+use super::context::Environment;
 use super::key::Key;
 use super::recipe::{Instruction, Recipe};
 use crate::case::{Case, Layout, Obstacle, Setup};
 use crate::cipher::{Keyed, Pick, SHORT_LIST, catalog};
 use crate::error::Result;
-use crate::stack::{Folder, Ground, Interpreter, Mounted, Node, Unlock};
+use crate::stack::{Backend, Folder, Interpreter, Mounted, Node, Unlocker};
 
 pub trait Scheme {
     // Whether it works here.
 
     /// Why it does not work, on a system that has it.
-    fn unavailable(&self, context: &Context) -> Option<String>;
+    fn unavailable(&self, context: &Environment) -> Option<String>;
 
     /// Why it runs only some of its ciphers. `auto` then gives the rest to the next scheme.
     fn drawback(&self) -> Option<String> {
@@ -57,7 +57,7 @@ pub trait Scheme {
     /// Why it cannot run a cipher, or that driver of it.
     fn lacks(
         &mut self,
-        context: &mut Context,
+        context: &mut Environment,
         keyed: &Keyed,
         driver: Option<&str>,
     ) -> Result<Option<String>>;
@@ -79,7 +79,7 @@ pub trait Scheme {
 
     // Building and proving.
 
-    fn ground(&self) -> Ground;
+    fn backend(&self) -> Backend;
 
     /// Whether several of its setups can be open on the same blocks at once.
     fn shares_storage(&self) -> bool {
@@ -109,7 +109,7 @@ pub trait Scheme {
         _key: Option<&Key>,
         _mounted: &mut Mounted,
         _steps: &mut dyn Interpreter,
-    ) -> Result<Option<Unlock>> {
+    ) -> Result<Option<Unlocker>> {
         Ok(None)
     }
 
@@ -125,10 +125,10 @@ pub trait Scheme {
     }
 
     /// Builds a setup, and proves that it is what its label says. `unit` is one call of the cipher.
-    fn open(&mut self, context: &mut Context, setup: &Setup, unit: usize) -> Result<Built>;
+    fn open(&mut self, context: &mut Environment, setup: &Setup, unit: usize) -> Result<Built>;
 
-    /// What a reader of its figures should know.
-    fn notes(&self) -> Vec<String> {
+    /// The kernel modules that it has loaded to speed its ciphers up.
+    fn loaded_modules(&self) -> Vec<String> {
         Vec::new()
     }
 
@@ -138,6 +138,11 @@ pub trait Scheme {
     }
 
     // Making the real thing.
+
+    /// What a script hands to `cryptsetup luksFormat`, if that is how this scheme's volumes are made.
+    fn luks_format(&self, _recipe: &Recipe) -> Option<super::recipe::LuksFormat> {
+        None
+    }
 
     fn instructions(&self, _recipe: &Recipe) -> Vec<Instruction> {
         Vec::new()

@@ -5,7 +5,7 @@ use crate::cipher::{Iv, Keyed, Spec, catalog};
 use crate::error::Result;
 use crate::host::crypto::{self, Implementation, Modules};
 use crate::stack::load_module;
-use crate::text::list;
+
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
@@ -14,7 +14,8 @@ pub struct KernelCiphers {
     modules: OnceCell<Modules>,
     /// Families whose accelerators have been looked for.
     warmed: HashSet<String>,
-    loaded: Vec<String>,
+    /// The accelerating modules that this run has loaded.
+    pub loaded: Vec<String>,
     refusals: HashMap<Keyed, Option<String>>,
     /// What was behind each algorithm name when it was first built.
     named: HashMap<String, Driver>,
@@ -64,18 +65,6 @@ impl KernelCiphers {
 
     pub fn idle_accelerators(&self, spec: &Spec) -> Vec<String> {
         self.modules().idle_accelerators(spec)
-    }
-
-    pub fn notes(&self) -> Vec<String> {
-        let modules = list(&self.loaded, "and");
-        let note = format!(
-            "These accelerating modules were not loaded, and were loaded for the run: {modules}."
-        );
-        if self.loaded.is_empty() {
-            Vec::new()
-        } else {
-            vec![note]
-        }
     }
 
     /// A guess from names alone, for a dry run.

@@ -18,8 +18,8 @@ mod userspace;
 pub mod volumes;
 mod zfs_native;
 
-pub use built::Built;
-pub use context::Context;
+pub use built::{Built, Driver};
+pub use context::Environment;
 pub use interface::Scheme;
 pub use key::Key;
 pub use recipe::{Instruction, Recipe, Unlock};

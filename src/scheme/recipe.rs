@@ -8,7 +8,7 @@ use crate::units::{Bytes, Time};
 /// Never a real device: someone will paste the command.
 pub const DEVICE: &str = "/dev/YOUR_DEVICE";
 pub const FOLDER: &str = "/mnt/YOUR_FOLDER";
-pub const ERASES: &str = "To format a device, erasing all that is on it:";
+pub const ERASES: &str = "To encrypt a device (this erases it):";
 
 #[derive(Clone, Debug)]
 pub struct Recipe {
@@ -24,6 +24,13 @@ pub struct Recipe {
     pub cryptsetup: Option<Version>,
     /// The kernel modules behind the driver that ran.
     pub modules: Option<Vec<String>>,
+}
+
+pub struct LuksFormat {
+    /// Each with its value.
+    pub options: Vec<String>,
+    /// What an initramfs needs to open the volume.
+    pub modules: Vec<String>,
 }
 
 /// Limits on key derivation.
@@ -43,8 +50,8 @@ pub struct Instruction {
     pub evidence: Option<&'static str>,
     /// It rests on what ran, and not on general knowledge.
     pub measured: bool,
-    /// It belongs among the few lines that end a run.
-    pub brief: bool,
+    /// The volume would not be as advised without it.
+    pub is_essential: bool,
 }
 
 impl Instruction {
@@ -57,9 +64,9 @@ impl Instruction {
         }
     }
 
-    pub fn brief(self) -> Self {
+    pub fn essential(self) -> Self {
         Self {
-            brief: true,
+            is_essential: true,
             ..self
         }
     }

@@ -6,14 +6,14 @@ use crate::case::{Engine, Source, Tool};
 use crate::host::tool::is_freebsd;
 use crate::text::unknown;
 
-type Entry = (Engine, fn() -> Box<dyn Scheme>);
+type Registration = (Engine, fn() -> Box<dyn Scheme>);
 
 fn new<S: Scheme + Default + 'static>() -> Box<dyn Scheme> {
     Box::new(S::default())
 }
 
 /// Most faithful first, which is the order in which `auto` tries them.
-const ALL: [Entry; 6] = [
+const ALL: [Registration; 6] = [
     (dm_crypt::ENGINE, new::<dm_crypt::DmCrypt>),
     (geli::ENGINE, new::<geli::Geli>),
     (kernel_api::ENGINE, new::<kernel_api::KernelApi>),

@@ -6,7 +6,7 @@ use super::key::Key;
 use crate::case::Setup;
 use crate::error::Result;
 use crate::load::Surface;
-use crate::stack::{Backing, Folder, Ground, Interpreter, Mounted, Node, Runner, Step, layers};
+use crate::stack::{Backend, Backing, Folder, Interpreter, Mounted, Node, Runner, Step, layers};
 use crate::units::MIB;
 
 /// One member's encryption layer, or the baseline's stand-in for it.
@@ -59,7 +59,7 @@ pub fn describe(
 }
 
 fn data_file(mounted: &Mounted) -> Step {
-    let size = crate::stack::file_size(mounted.folder.size);
+    let size = mounted.file_size();
     let node = Node::at(mounted.folder.path.join("data"), size);
     Step::Fill {
         node,
@@ -128,7 +128,7 @@ impl Encrypted {
         let direct = match setup.layout().holds_files() {
             true => crate::load::is_direct(&file),
             // A provider has no cache of its own, whatever lies under it.
-            false => backing.direct || backing.ground() == Ground::Geom,
+            false => backing.direct || backing.backend() == Backend::Geom,
         };
         built.surface = Some(Surface {
             file,

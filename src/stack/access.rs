@@ -53,6 +53,17 @@ impl Access {
         }
     }
 
+    /// The disk that these options lead to, without opening it.
+    pub fn disk(&self) -> Option<Disk> {
+        if self.ram {
+            None
+        } else if self.device.is_empty() {
+            Some(host::disk::of_folder(self.dir.as_deref().unwrap_or(".".as_ref())).0)
+        } else {
+            self.devices().ok().map(|(_, disk)| disk)
+        }
+    }
+
     /// Looks up each `--device`, and describes them together.
     pub fn devices(&self) -> Result<(Vec<Device>, Disk)> {
         let devices: Vec<Device> = self

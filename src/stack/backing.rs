@@ -2,15 +2,16 @@
 
 use super::access::Access;
 use super::device::Device;
-use super::direct::{Detour, Route};
+use super::direct::Route;
 use super::in_use::InUse;
-use super::loopdev::Window;
-use super::members::{Ground, Requirements};
+use super::loopdev::LoopRange;
+use super::members::{Backend, Requirements};
 use super::node::Node;
 use super::runner::Runner;
 use super::{dm, fill, geom, guard, layers, scratch, tag};
 use crate::case::{Setup, Stack, Target};
 use crate::error::{Error, Result};
+use crate::event::Cache;
 use crate::facts::{Disk, Medium};
 use crate::host::{
     self,
@@ -101,15 +102,7 @@ impl Backing {
             dir: Some(folder.into()),
             ..Access::default()
         };
-        let needs = Requirements {
-            ground: Ground::Files,
-            target: Target::File,
-            members: 1,
-            least: Bytes::mib(16),
-            asked: None,
-            layered: false,
-            unfilled: None,
-        };
+        let needs = Requirements::one(Backend::Files, Target::File, Bytes::mib(16));
         Self::claim(&access, needs).map(drop)
     }
 
@@ -187,16 +180,16 @@ impl Backing {
 
         let filesystem = self.disk.filesystem.as_deref();
         for _ in 0..self.needs.members {
-            self.sources.push(match (self.needs.ground, &folder) {
-                (Ground::Geom, None) => Node::default(),
-                (Ground::Geom, Some(folder)) => {
+            self.sources.push(match (self.needs.backend, &folder) {
+                (Backend::Geom, None) => Node::default(),
+                (Backend::Geom, Some(folder)) => {
                     let path = scratch::create_named(folder, self.size)?;
                     let node = Node::at(&*path, self.size);
                     self.named.push(path);
                     self.disk.copy_on_write = scratch::copies_on_write(filesystem);
                     node
                 }
-                (Ground::Files | Ground::DeviceMapper, _) => {
+                (Backend::Files | Backend::DeviceMapper, _) => {
                     let file = scratch::create(folder.as_deref())?;
                     self.disk.copy_on_write |= !scratch::keep_in_place(&file, filesystem);
                     self.sector = self.sector.max(self.route.open(&file).unwrap_or(0));
@@ -204,7 +197,7 @@ impl Backing {
                 }
             });
         }
-        self.direct = self.route.detour.is_none() || self.in_memory();
+        self.direct = self.route.cache.is_none() || self.in_memory();
         Ok(())
     }
 
@@ -263,8 +256,8 @@ impl Backing {
     }
 
     fn hold(&mut self, device: &Device) -> Result<()> {
-        let whole = match self.needs.ground {
-            Ground::Files => Node::of_file(device.open_to_write()?, self.size),
+        let whole = match self.needs.backend {
+            Backend::Files => Node::of_file(device.open_to_write()?, self.size),
             _ => Node {
                 dev: device.dev,
                 ..Node::at(&device.path, self.size)
@@ -280,10 +273,10 @@ impl Backing {
 
     /// Keeps a mapping open, which shows that this run lives even from another PID namespace.
     fn show_alive(&mut self) -> Result<()> {
-        if self.needs.ground == Ground::DeviceMapper {
+        if self.needs.backend == Backend::DeviceMapper {
             let node = self.runner.map(
                 tag::name(tag::ALIVE),
-                &dm::Line::new("error", Bytes::kib(4), String::new()),
+                &dm::TableLine::new("error", Bytes::kib(4), String::new()),
                 true,
             )?;
             self.runner.teardown.hold(node.open(false)?);
@@ -300,7 +293,9 @@ impl Backing {
 
         let mut slow = false;
         if let Some(volume) = &mut self.in_use {
-            self.disk.cached = !volume.find_data(self.size, self.needs.asked.is_some())?;
+            // A size that the user has asked for is worth a longer search.
+            let patience = self.needs.patience * if self.needs.asked.is_some() { 30 } else { 1 };
+            self.disk.cached = !volume.find_data(self.size, patience)?;
             self.size = volume.size;
 
             let (file, start) = (volume.raw()?.file, volume.raw_start());
@@ -312,7 +307,7 @@ impl Backing {
             )?;
         }
         for source in self.sources.clone() {
-            let window = Window {
+            let window = LoopRange {
                 start: self.start,
                 size: self.size,
                 sector: self.sector,
@@ -348,7 +343,7 @@ impl Backing {
             .iter_mut()
             .for_each(|member| member.size = self.size);
         self.disk.slow = slow && !self.in_memory();
-        if self.route.detour == Some(Detour::Arc) {
+        if self.route.cache == Some(Cache::Arc) {
             // The pool's counters would only show what is known: the rows are unconfirmed.
             (self.direct, self.counted) = (false, Vec::new());
         }
@@ -360,8 +355,12 @@ impl Backing {
         self.disk.medium == Some(Medium::Ram)
     }
 
-    pub fn ground(&self) -> Ground {
-        self.needs.ground
+    pub fn members(&self) -> u32 {
+        self.needs.members
+    }
+
+    pub fn backend(&self) -> Backend {
+        self.needs.backend
     }
 
     pub fn first_member(&self) -> Result<&Node> {
@@ -423,9 +422,23 @@ impl Backing {
         })
     }
 
+    /// The second scratch file, for a large write beside the work on the first.
+    pub fn second_file(&self) -> Result<Surface> {
+        let member = self
+            .members
+            .get(1)
+            .ok_or_else(|| Error::failed("there is no second scratch file"))?;
+        Ok(Surface {
+            file: member.open(true)?,
+            start: 0,
+            span: member.size,
+            direct: false,
+        })
+    }
+
     /// What the members have moved so far, if every one of them counts.
     pub fn moved(&self) -> Option<Moved> {
-        if self.needs.ground == Ground::Geom {
+        if self.needs.backend == Backend::Geom {
             return self.members.iter().map(geom::moved).sum();
         }
         self.counted.first()?;

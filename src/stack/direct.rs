@@ -2,6 +2,7 @@
 
 use crate::case::Case;
 use crate::error::Result;
+use crate::event::Cache;
 use crate::host::block::Dev;
 use crate::host::zfs::Dataset;
 use crate::host::{disk, encrypted, tool::is_freebsd};
@@ -10,42 +11,32 @@ use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-/// Why it does not.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Detour {
-    /// ZFS's cache, which cannot be emptied for one file.
-    Arc,
-    Fscrypt,
-    DataJournal,
-    Other,
-}
-
 /// What is known of the filesystem that the scratch files are on.
 #[derive(Default)]
 pub struct Route {
-    pub detour: Option<Detour>,
+    pub cache: Option<Cache>,
     dataset: Option<Dataset>,
     /// The size of a ZFS record, once a file is filled.
     record: u64,
     /// What stands in the way if the kernel says that something does, or is too old to say.
-    suspect: Option<Detour>,
+    suspect: Option<Cache>,
 }
 
 impl Route {
     pub fn to(folder: &Path, device: Option<Dev>) -> Self {
         let dataset = Dataset::holding(folder);
-        let detour = match &dataset {
-            Some(dataset) => dataset.direct_reads().is_none().then_some(Detour::Arc),
+        let cache = match &dataset {
+            Some(dataset) => dataset.direct_reads().is_none().then_some(Cache::Arc),
             // There the flag is only ever a hint.
-            None => is_freebsd().then_some(Detour::Other),
+            None => is_freebsd().then_some(Cache::Other),
         };
         let suspect = match () {
-            () if encrypted::has_fscrypt(folder) => Some(Detour::Fscrypt),
-            () if device.is_some_and(disk::journals_data) => Some(Detour::DataJournal),
+            () if encrypted::has_fscrypt(folder) => Some(Cache::Fscrypt),
+            () if device.is_some_and(disk::journals_data) => Some(Cache::DataJournal),
             () => None,
         };
         Self {
-            detour,
+            cache,
             dataset,
             record: 0,
             suspect,
@@ -55,15 +46,15 @@ impl Route {
     /// Turns direct I/O on for a new file, if it is real. Returns the sector size that it needs, where that is known.
     pub fn open(&mut self, file: &File) -> Option<u32> {
         let alignment = alignment(file);
-        self.detour = self.detour.or(match alignment {
+        self.cache = self.cache.or(match alignment {
             // ZFS's own counts tell, once there is something to read.
             _ if self.dataset.is_some() => None,
-            Some(0) => self.suspect.or(Some(Detour::Other)),
+            Some(0) => self.suspect.or(Some(Cache::Other)),
             Some(_) => None,
             None => self.suspect,
         });
-        if self.detour.is_none() && !set_direct(file, true) {
-            self.detour = Some(Detour::Other);
+        if self.cache.is_none() && !set_direct(file, true) {
+            self.cache = Some(Cache::Other);
         }
 
         // ZFS refuses direct I/O in less than pages.
@@ -71,7 +62,7 @@ impl Route {
             .dataset
             .as_ref()
             .map(|_| rustix::param::page_size() as u32);
-        page.or(alignment).filter(|_| self.detour.is_none())
+        page.or(alignment).filter(|_| self.cache.is_none())
     }
 
     /// Runs some `reads` of a filled file, and sees whether ZFS took them past the ARC. With
@@ -81,7 +72,7 @@ impl Route {
         let (before, done, after) = (count(), reads()?, count());
 
         if self.dataset.is_some() && after <= before {
-            self.detour = Some(Detour::Arc);
+            self.cache = Some(Cache::Arc);
         }
         self.record = file.metadata().map_or(0, |metadata| metadata.blksize());
         Ok(done)
@@ -102,7 +93,7 @@ impl Route {
                 0
             },
         ];
-        let arrive = self.detour.is_none()
+        let arrive = self.cache.is_none()
             && setup.layout().is_plain()
             && !workload.is_buffered()
             && sizes.iter().all(|size| size.is_multiple_of(self.record));

@@ -115,14 +115,14 @@ pub fn crypt_version() -> Option<u32> {
 }
 
 /// One line of a table.
-pub struct Line {
+pub struct TableLine {
     pub kind: String,
     pub size: Bytes,
     /// For crypt, this holds the key.
     pub parameters: Zeroizing<String>,
 }
 
-impl Line {
+impl TableLine {
     pub fn new(kind: &str, size: Bytes, parameters: impl Into<Zeroizing<String>>) -> Self {
         Self {
             kind: kind.into(),
@@ -149,7 +149,7 @@ pub(super) fn create(name: &str, teardown: &mut Teardown) -> Result<Dev> {
     Ok(Dev::from_raw(u64::from_ne_bytes(reply.bytes(40))))
 }
 
-pub(super) fn start(name: &str, line: &Line, read_only: bool) -> Result<()> {
+pub(super) fn start(name: &str, line: &TableLine, read_only: bool) -> Result<()> {
     line.load(name, read_only)
         .or_failed(format!("the kernel refused the {} mapping", line.kind))?;
     call(RESUME, name, 0, &[])
@@ -158,7 +158,7 @@ pub(super) fn start(name: &str, line: &Line, read_only: bool) -> Result<()> {
 }
 
 /// Has the kernel remove a mapping once nothing has it open, and then gives it its real table.
-pub(super) fn start_deferred(name: &str, line: &Line) -> Result<()> {
+pub(super) fn start_deferred(name: &str, line: &TableLine) -> Result<()> {
     call(REMOVE, name, DEFERRED, &[]).or_failed("cannot tie a mapping to this process")?;
     start(name, line, true)
 }
@@ -172,14 +172,14 @@ impl Probe {
         create(&name, teardown).map(|_| Self(name))
     }
 
-    pub fn accepts(&self, line: &Line) -> io::Result<()> {
+    pub fn accepts(&self, line: &TableLine) -> io::Result<()> {
         line.load(&self.0, false).map(drop)
     }
 }
 
 /// Cuts a live mapping off from its device: from now on, what is written to it goes nowhere.
 pub fn fence(name: &str, size: Bytes) -> Result<()> {
-    let load = |kind: &str| Line::new(kind, size, String::new()).load(name, false);
+    let load = |kind: &str| TableLine::new(kind, size, String::new()).load(name, false);
 
     // ZFS hangs on errors, but `zero` is a module that a kernel may lack.
     load("zero")
@@ -201,13 +201,13 @@ pub(super) fn remove(name: &str) -> Result<()> {
 }
 
 /// The table that is really in force.
-pub fn table(name: &str) -> Result<Vec<Line>> {
+pub fn table(name: &str) -> Result<Vec<TableLine>> {
     let reply =
         call(TABLE, name, WANT_TABLE, &[]).or_failed(format!("cannot read the mapping {name}"))?;
     let starts = std::iter::successors(Some(reply.data()), |at| {
         Some(reply.data() + reply.word(at + 20) as usize)
     });
-    let line = |at: usize| Line {
+    let line = |at: usize| TableLine {
         kind: reply.text(at + 24),
         size: Bytes(u64::from_ne_bytes(reply.bytes(at + 8)) * SECTOR),
         parameters: reply.text(at + TARGET).into(),

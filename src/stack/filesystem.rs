@@ -4,7 +4,7 @@ use super::node::Node;
 use super::step::{Interpreter, Product, Step};
 use super::tag;
 use super::teardown::Teardown;
-use crate::case::Filesystem;
+use crate::case::{Filesystem, PoolLayout};
 use crate::error::{Context, Result};
 use crate::host::tool::command;
 use crate::units::{Bytes, MIB};
@@ -15,11 +15,6 @@ use std::path::{Path, PathBuf};
 /// The folder within a mount point on which a pool is mounted.
 pub const POOL: &str = "pool";
 
-/// What is measured takes a quarter of a filesystem: copy-on-write needs the rest.
-pub fn file_size(room: Bytes) -> Bytes {
-    Bytes(room.0 / 4).round_down(MIB)
-}
-
 /// A filesystem or pool as it was mounted.
 #[derive(Clone)]
 pub struct Mounted {
@@ -29,6 +24,19 @@ pub struct Mounted {
     pub point: Option<PathBuf>,
     /// The commands that bring it back, with nothing cached, once the last file in it is closed.
     pub again: Vec<Vec<String>>,
+}
+
+impl Mounted {
+    /// What is measured takes a quarter of a filesystem: copy-on-write needs the rest.
+    pub fn room(&self) -> Bytes {
+        Bytes(self.folder.size.0 / 4).round_down(MIB)
+    }
+
+    /// The size of the one large file.
+    pub fn file_size(&self) -> Bytes {
+        let on_pool = PoolLayout::file_size(self.folder.size).filter(|_| self.point.is_none());
+        on_pool.unwrap_or(self.room())
+    }
 }
 
 /// What a filesystem has to be made for.

@@ -13,11 +13,11 @@ use std::fs::File;
 use std::rc::Rc;
 
 /// Gives a filesystem that has just been mounted its key again.
-pub type Unlock = Rc<dyn Fn() -> Result<()>>;
+pub type Unlocker = Rc<dyn Fn() -> Result<()>>;
 
 pub struct Folder {
     mounted: Mounted,
-    unlock: Option<Unlock>,
+    unlock: Option<Unlocker>,
     handle: RefCell<Option<File>>,
 }
 
@@ -33,7 +33,7 @@ fn open_and_detach(mounted: &Mounted) -> Result<File> {
 }
 
 impl Folder {
-    pub fn hold(mounted: Mounted, unlock: Option<Unlock>) -> Result<Self> {
+    pub fn hold(mounted: Mounted, unlock: Option<Unlocker>) -> Result<Self> {
         let handle = RefCell::new(Some(open_and_detach(&mounted)?));
         Ok(Self {
             mounted,
@@ -42,9 +42,21 @@ impl Folder {
         })
     }
 
-    /// How much may be written in it.
+    /// How much may be written to one file in it.
     pub fn room(&self) -> Bytes {
-        filesystem::file_size(self.mounted.folder.size)
+        self.mounted.file_size()
+    }
+
+    pub fn room_for_files(&self) -> Bytes {
+        self.mounted.room()
+    }
+
+    /// Writes out a pool's dirty buffers, which would otherwise answer reads and hold up writes.
+    pub fn settle(&self) -> Result<()> {
+        match self.mounted.point {
+            Some(_) => Ok(()),
+            None => tool::run(&tool::command!["zpool", "sync", self.mounted.folder.name]).map(drop),
+        }
     }
 
     pub fn handle(&self) -> Result<File> {

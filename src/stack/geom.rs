@@ -8,8 +8,8 @@ use crate::facts::{Disk, Medium};
 use crate::host::block::Moved;
 use crate::host::field;
 use crate::host::tool::{self, command};
-use crate::macros::regex;
 use crate::units::Bytes;
+use lazy_regex::regex;
 use std::path::{Path, PathBuf};
 
 /// GEOM's name for the provider at `path`.

@@ -14,9 +14,6 @@ use std::time::Duration;
 /// With less data than this in one stretch, blank blocks have to do.
 const LEAST_WRITTEN: Bytes = Bytes::mib(8);
 
-/// How long the search for written blocks may take, unless the user has asked for a size.
-const PATIENCE: Duration = Duration::from_secs(3);
-
 /// Where a volume's data lies.
 #[derive(Clone, Copy, Debug)]
 pub struct VolumeDevices {
@@ -57,8 +54,7 @@ impl InUse {
     }
 
     /// Narrows the stretch to at most `wanted`, and says whether it holds data.
-    pub fn find_data(&mut self, wanted: Bytes, is_asked: bool) -> Result<bool> {
-        let patience = if is_asked { 20 * PATIENCE } else { PATIENCE };
+    pub fn find_data(&mut self, wanted: Bytes, patience: Duration) -> Result<bool> {
         let area = (self.devices.offset, self.devices.size);
         let (start, size) = written::find(&self.backing.open(false)?, area, wanted, patience)?;
 

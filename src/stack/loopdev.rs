@@ -16,7 +16,7 @@ const CONTROL: &str = "/dev/loop-control";
 
 /// The part of a file that a loop device shows, and how.
 #[derive(Clone, Copy)]
-pub struct Window {
+pub struct LoopRange {
     pub start: Bytes,
     pub size: Bytes,
     pub sector: u32,
@@ -27,7 +27,7 @@ pub fn is_ready() -> bool {
     File::open(CONTROL).is_ok()
 }
 
-fn configure(device: &File, backing: &File, window: Window) -> io::Result<u32> {
+fn configure(device: &File, backing: &File, window: LoopRange) -> io::Result<u32> {
     let mut config = empty_loop_config();
     (config.fd, config.block_size) = (backing.as_raw_fd() as u32, window.sector);
     (config.info.lo_offset, config.info.lo_sizelimit) = (window.start.0, window.size.0);
@@ -48,7 +48,7 @@ fn configure(device: &File, backing: &File, window: Window) -> io::Result<u32> {
     }
 }
 
-pub fn attach(backing: &File, window: Window, teardown: &mut Teardown) -> Result<Node> {
+pub fn attach(backing: &File, window: LoopRange, teardown: &mut Teardown) -> Result<Node> {
     let control = File::open(CONTROL).or_failed("cannot open the loop control device")?;
     // Another program may take the free device first.
     for _ in 0..16 {

@@ -1,7 +1,7 @@
 //! Turns scratch files and devices into the members that setups are built on.
 
 use super::access::Access;
-use super::loopdev::Window;
+use super::loopdev::LoopRange;
 use super::node::Node;
 use super::step::{Interpreter, Step};
 use super::{geom, tag};
@@ -15,14 +15,14 @@ const PAST_SIGNATURES: Bytes = Bytes::kib(1216);
 
 /// What a scheme builds on.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ground {
+pub enum Backend {
     /// Files and devices as they are.
     Files,
     DeviceMapper,
     Geom,
 }
 
-impl Ground {
+impl Backend {
     pub fn programs(self) -> &'static [&'static str] {
         match self {
             Self::Geom => &["geom", "gnop", "mdconfig"],
@@ -34,7 +34,7 @@ impl Ground {
 /// What a run needs of the storage on one target.
 #[derive(Clone, Copy, Debug)]
 pub struct Requirements {
-    pub ground: Ground,
+    pub backend: Backend,
     pub target: Target,
     pub members: u32,
     /// For each member: what the layers need, and what the user asked for.
@@ -42,11 +42,27 @@ pub struct Requirements {
     pub asked: Option<Bytes>,
     /// Some layer is made by a tool that takes the whole of what it is given.
     pub layered: bool,
-    /// The usual size, of space that is only written. Filling it would use up an SSD's fast buffer unseen.
+    /// The usual size of space that is written before it is read, and so is not filled first.
     pub unfilled: Option<Bytes>,
+    /// How long filling the space, or finding data on a volume, may take.
+    pub patience: Duration,
 }
 
 impl Requirements {
+    /// One plain member of at least this size.
+    pub fn one(backend: Backend, target: Target, least: Bytes) -> Self {
+        Self {
+            backend,
+            target,
+            members: 1,
+            least,
+            asked: None,
+            layered: false,
+            unfilled: None,
+            patience: Duration::from_secs(2),
+        }
+    }
+
     pub fn is_read_only(&self, access: &Access) -> bool {
         self.target == Target::Volume || (self.target == Target::Device && access.read_only)
     }
@@ -69,7 +85,7 @@ impl Requirements {
     /// The least that slow storage of `size` is cut down to.
     pub fn least_of(&self, size: Bytes) -> Bytes {
         // A hold is made before the filling, and other tools would use all of it.
-        let held_already = self.target == Target::Device || self.ground == Ground::Geom;
+        let held_already = self.target == Target::Device || self.backend == Backend::Geom;
         let fixed = self.asked.is_some() || (self.layered && held_already);
 
         if fixed {
@@ -96,10 +112,10 @@ impl Requirements {
     /// Puts a layer of our own over a device that will be written. It covers only the space that is used.
     pub fn hold(&self, device: &Node, steps: &mut dyn Interpreter) -> Result<Node> {
         let name = steps.name(tag::DEVICE);
-        match self.ground {
-            Ground::Files => Ok(device.clone()),
-            Ground::DeviceMapper => steps.run(Step::linear(name, device, device.size, false)),
-            Ground::Geom => steps.run(geom::limit(&name, device)),
+        match self.backend {
+            Backend::Files => Ok(device.clone()),
+            Backend::DeviceMapper => steps.run(Step::linear(name, device, device.size, false)),
+            Backend::Geom => steps.run(geom::limit(&name, device)),
         }
     }
 
@@ -107,7 +123,7 @@ impl Requirements {
     pub fn prepare(
         &self,
         source: &Node,
-        window: Window,
+        window: LoopRange,
         steps: &mut dyn Interpreter,
     ) -> Result<Member> {
         let is_held = self.target == Target::Device && !window.read_only;
@@ -116,7 +132,7 @@ impl Requirements {
             ..source.clone()
         };
 
-        if self.ground == Ground::Geom && !is_held {
+        if self.backend == Backend::Geom && !is_held {
             let label = steps.name(tag::DISK);
             let file = (self.target == Target::File).then_some(node.path.as_path());
             let disk = steps.run(geom::memory_disk(&label, file, node.size))?;
@@ -134,21 +150,18 @@ impl Requirements {
                 least,
                 patience,
             })?;
-            if self.target == Target::File && self.ground != Ground::Geom {
+            if self.target != Target::Device && self.backend != Backend::Geom {
                 node = steps.run(Step::Extend { file: node })?;
             }
         } else if !window.read_only {
-            let (least, patience) = (
-                self.least_of(node.size),
-                Duration::from_secs(2) / self.members,
-            );
+            let (least, patience) = (self.least_of(node.size), self.patience / self.members);
             node = steps.run(Step::Fill {
                 node,
                 least,
                 patience,
             })?;
         }
-        if self.ground != Ground::DeviceMapper || is_held {
+        if self.backend != Backend::DeviceMapper || is_held {
             return Ok(Member {
                 filled: node.clone(),
                 looped: None,
@@ -159,7 +172,7 @@ impl Requirements {
         // Under a mapping of ours, a member is hidden from udev, and known to `cleanup`.
         let looped = steps.run(Step::Loop {
             file: node.clone(),
-            window: Window {
+            window: LoopRange {
                 size: node.size,
                 ..window
             },
@@ -194,7 +207,7 @@ impl Requirements {
             .iter()
             .map(|device| self.room_on(device.size, access).round_down(MIB));
         let size = rooms.fold(self.size(access), Bytes::min);
-        let window = Window {
+        let window = LoopRange {
             start: self.start(access),
             size,
             sector: 512,

@@ -29,19 +29,21 @@ mod signature;
 mod step;
 mod tag;
 mod teardown;
+mod user_mapping;
 mod written;
 mod zfs;
 
 pub use access::Access;
 pub use backing::Backing;
-pub use direct::Detour;
-pub use filesystem::{Mounted, file_size};
-pub use folder::{Folder, Unlock};
+
+pub use filesystem::Mounted;
+pub use folder::{Folder, Unlocker};
 pub use in_use::{InUse, VolumeDevices};
-pub use members::{Ground, Requirements};
+pub use members::{Backend, Requirements};
 pub use modules::{lacks_members, load_dm_crypt, load_module};
 pub use node::Node;
 pub use printer::Printer;
 pub use runner::Runner;
-pub use step::{Interpreter, Product, Step, Table};
+pub use step::{DmTable, Interpreter, Product, Step};
 pub use teardown::Teardown;
+pub use user_mapping::{Switching, UserMapping, unrestored};

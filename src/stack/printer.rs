@@ -1,7 +1,7 @@
 //! Shows steps as commands that anyone can check. Nothing here runs them.
 
 use super::node::Node;
-use super::step::{Interpreter, Product, Step, Table};
+use super::step::{DmTable, Interpreter, Product, Step};
 use super::tag;
 use crate::error::Result;
 use crate::host::tool::command;
@@ -45,12 +45,12 @@ impl Printer {
         ]);
     }
 
-    fn map(&mut self, name: String, size: Bytes, table: Table, read_only: bool) -> Node {
+    fn map(&mut self, name: String, size: Bytes, table: DmTable, read_only: bool) -> Node {
         let target = match table {
-            Table::Linear { lower, offset } => {
+            DmTable::Linear { lower, offset } => {
                 format!("linear {} {}", lower.reference(), offset.sectors())
             }
-            Table::Crypt { table, key } => format!(
+            DmTable::Crypt { table, key } => format!(
                 "crypt {}",
                 *table.parameters(&format!("RANDOM_{}_BIT_KEY", 8 * key.len()))
             ),

@@ -1,7 +1,7 @@
 //! Does steps, and keeps what undoes each.
 
 use super::node::Node;
-use super::step::{Interpreter, Product, Step, Table};
+use super::step::{DmTable, Interpreter, Product, Step};
 use super::teardown::{Teardown, patiently, run_patiently};
 use super::{dm, filesystem, fill, loopdev, raid, tag, zfs};
 use crate::error::{Context, Error, Result};
@@ -22,7 +22,12 @@ pub struct Runner {
 
 impl Runner {
     /// Makes a live mapping from a line of any target.
-    pub(super) fn map(&mut self, name: String, line: &dm::Line, read_only: bool) -> Result<Node> {
+    pub(super) fn map(
+        &mut self,
+        name: String,
+        line: &dm::TableLine,
+        read_only: bool,
+    ) -> Result<Node> {
         let dev = dm::create(&name, &mut self.teardown)?;
         dm::start(&name, line, read_only)?;
         Ok(Node {
@@ -33,10 +38,10 @@ impl Runner {
 
     /// Makes a read-only mapping that goes with this process, however that ends: while it exists,
     /// the volume under it cannot be opened. It claims no device before the kernel knows that.
-    fn map_while_alive(&mut self, name: String, line: &dm::Line) -> Result<Node> {
+    fn map_while_alive(&mut self, name: String, line: &dm::TableLine) -> Result<Node> {
         let node = self.map(
             name,
-            &dm::Line::new("error", line.size, String::new()),
+            &dm::TableLine::new("error", line.size, String::new()),
             true,
         )?;
         self.teardown.hold(node.open(false)?);
@@ -171,7 +176,7 @@ impl Interpreter for Runner {
             Step::Map {
                 name,
                 size,
-                table: table @ Table::Crypt { .. },
+                table: table @ DmTable::Crypt { .. },
                 read_only: true,
             } => self.map_while_alive(name, &line(size, &table)),
             Step::Map {
@@ -214,14 +219,14 @@ impl Interpreter for Runner {
     }
 }
 
-fn line(size: Bytes, table: &Table) -> dm::Line {
+fn line(size: Bytes, table: &DmTable) -> dm::TableLine {
     match table {
-        Table::Linear { lower, offset } => dm::Line::new(
+        DmTable::Linear { lower, offset } => dm::TableLine::new(
             "linear",
             size,
             format!("{} {}", lower.reference(), offset.sectors()),
         ),
-        Table::Crypt { table, key } => dm::Line::new(
+        DmTable::Crypt { table, key } => dm::TableLine::new(
             "crypt",
             size,
             table.parameters(&Zeroizing::new(hex::encode(key))),

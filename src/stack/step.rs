@@ -1,6 +1,6 @@
 //! Building storage, as data. A layer says its steps once; `Runner` does them, and `Printer` shows them.
 
-use super::loopdev::Window;
+use super::loopdev::LoopRange;
 use super::node::Node;
 use crate::cipher::CryptTable;
 use crate::error::Result;
@@ -23,13 +23,13 @@ pub enum Step {
     },
     Loop {
         file: Node,
-        window: Window,
+        window: LoopRange,
     },
     /// A device-mapper mapping that udev leaves alone.
     Map {
         name: String,
         size: Bytes,
-        table: Table,
+        table: DmTable,
         read_only: bool,
     },
     /// Other programs, in order. With `passphrase`, each reads the same throwaway one.
@@ -59,7 +59,7 @@ pub enum Step {
     },
 }
 
-pub enum Table {
+pub enum DmTable {
     Linear {
         lower: Node,
         offset: Bytes,
@@ -116,7 +116,7 @@ impl Step {
         Self::Map {
             name,
             size,
-            table: Table::Linear {
+            table: DmTable::Linear {
                 lower: lower.clone(),
                 offset: Bytes(0),
             },

@@ -1,6 +1,6 @@
 //! The mark on everything that a run creates: `cryptmark-PID-START-ROLE`.
 
-use crate::macros::regex;
+use lazy_regex::regex;
 use rustix::process::{Pid, test_kill_process};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -16,6 +16,8 @@ pub const WINDOW: &str = "window";
 pub const COVER: &str = "cover";
 /// A FreeBSD memory disk.
 pub const DISK: &str = "disk";
+/// The file that says how to restore the options of a user's mapping.
+pub const OPTIONS: &str = "options";
 pub const POOL: &str = "pool";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

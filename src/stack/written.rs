@@ -22,13 +22,13 @@ fn is_blank(block: &[u8]) -> bool {
     block.iter().all(|byte| *byte == block[0])
 }
 
-struct Area<'a> {
+struct WrittenArea<'a> {
     file: &'a File,
     offset: Bytes,
     buffer: Buffer,
 }
 
-impl Area<'_> {
+impl WrittenArea<'_> {
     fn blank_blocks(&mut self, mib: u64, length: usize) -> Result<usize> {
         crate::interrupt::check()?;
         let data = &mut self.buffer[..length];
@@ -53,7 +53,7 @@ pub fn find(
     patience: Duration,
 ) -> Result<(Bytes, Bytes)> {
     let buffer = Buffer::new(MIB as usize)?;
-    let mut area = Area {
+    let mut area = WrittenArea {
         file,
         offset,
         buffer,

@@ -6,15 +6,15 @@ use super::node::Node;
 use super::step::{Interpreter, Product, Step};
 use super::tag;
 use super::teardown::patiently;
-use crate::case::{Checksum, Pool, Stack};
+use crate::case::{Checksum, PoolLayout, Stack};
 use crate::error::{Error, Result};
 use crate::host::tool::{self, command};
-use crate::macros::regex;
+use lazy_regex::regex;
 
 /// `-R` keeps the pool out of the cache file. With compression off and only metadata cached,
 /// every byte passes through the encryption.
 pub fn build(
-    shape: Pool,
+    shape: PoolLayout,
     stack: &Stack,
     members: &[Node],
     steps: &mut dyn Interpreter,

@@ -1,17 +1,17 @@
 //! Adiantum (IACR ePrint 2018/720): a hash and XChaCha over the sector, and AES over one block of it.
 
 use super::nh::{self, Polynomial};
-use super::{Block, Mode, Way};
+use super::{BlockCipher, Mode, Way};
 use crate::error::Result;
 use chacha20::cipher::{KeyIvInit, StreamCipher};
 use chacha20::{XChaCha12, XChaCha20};
 
-type Stream = fn(&[u8; 32], &[u8; 24], &mut [u8]);
+type Keystream = fn(&[u8; 32], &[u8; 24], &mut [u8]);
 
 struct Adiantum {
-    stream: Stream,
+    stream: Keystream,
     key: [u8; 32],
-    cipher: Box<dyn Block>,
+    cipher: Box<dyn BlockCipher>,
     tweak_hash: Polynomial,
     message_hash: Polynomial,
     nh_key: Vec<[u8; 16]>,
@@ -20,10 +20,10 @@ struct Adiantum {
 pub fn mode(
     ciphers: &str,
     key: &[u8],
-    block: impl Fn(&str, &[u8]) -> Option<Box<dyn Block>>,
+    block: impl Fn(&str, &[u8]) -> Option<Box<dyn BlockCipher>>,
 ) -> Option<Box<dyn Mode>> {
     let (stream, cipher) = ciphers.split_once(',')?;
-    let stream: Stream = match stream {
+    let stream: Keystream = match stream {
         "xchacha12" => {
             |key, nonce, data| XChaCha12::new(key.into(), nonce.into()).apply_keystream(data)
         }

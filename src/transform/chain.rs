@@ -1,9 +1,9 @@
 //! The six block modes, over any block cipher. Each hands the cipher a whole sector where the mode allows.
 
-use super::{Block, Mode, Way, xor};
+use super::{BlockCipher, Mode, Way, xor};
 use crate::error::Result;
 
-enum Kind {
+enum Chaining {
     Ecb,
     Cbc,
     Pcbc,
@@ -14,13 +14,13 @@ enum Kind {
         steps: Box<[u128; 128]>,
     },
     Xts {
-        tweaker: Box<dyn Block>,
+        tweaker: Box<dyn BlockCipher>,
     },
 }
 
 struct Chain {
-    kind: Kind,
-    cipher: Box<dyn Block>,
+    kind: Chaining,
+    cipher: Box<dyn BlockCipher>,
     size: usize,
     spare: Vec<u8>,
 }
@@ -29,15 +29,15 @@ pub fn mode(
     name: &str,
     size: usize,
     key: &[u8],
-    block: impl Fn(&[u8]) -> Option<Box<dyn Block>>,
+    block: impl Fn(&[u8]) -> Option<Box<dyn BlockCipher>>,
 ) -> Option<Box<dyn Mode>> {
     let (kind, key) = match name {
-        "ecb" => (Kind::Ecb, key),
-        "cbc" => (Kind::Cbc, key),
-        "pcbc" => (Kind::Pcbc, key),
-        "ctr" => (Kind::Ctr, key),
+        "ecb" => (Chaining::Ecb, key),
+        "cbc" => (Chaining::Cbc, key),
+        "pcbc" => (Chaining::Pcbc, key),
+        "ctr" => (Chaining::Ctr, key),
         "xts" => (
-            Kind::Xts {
+            Chaining::Xts {
                 tweaker: block(&key[key.len() / 2..])?,
             },
             &key[..key.len() / 2],
@@ -48,7 +48,7 @@ pub fn mode(
             let steps = Box::new(std::array::from_fn(|bit| {
                 multiply(tweak, u128::MAX >> (127 - bit))
             }));
-            (Kind::Lrw { key: tweak, steps }, key)
+            (Chaining::Lrw { key: tweak, steps }, key)
         }
         _ => return None,
     };
@@ -73,8 +73,9 @@ pub fn identity() -> Box<dyn Mode> {
 }
 
 /// Multiplies by x in GF(2^128).
+#[inline]
 pub fn double(value: u128) -> u128 {
-    (value << 1) ^ ((value >> 127) * 0x87)
+    (value << 1) ^ u128::from((value as i128 >> 127) as u64 & 0x87)
 }
 
 fn multiply(mut value: u128, mut by: u128) -> u128 {
@@ -98,7 +99,7 @@ impl Chain {
         &mut self,
         way: Way,
         data: &mut [u8],
-        mut next: impl FnMut(&Kind) -> [u8; 16],
+        mut next: impl FnMut(&Chaining) -> [u8; 16],
     ) -> Result<()> {
         self.spare.resize(data.len(), 0);
         self.spare
@@ -174,10 +175,10 @@ impl Chain {
 impl Mode for Chain {
     fn apply(&mut self, way: Way, iv: &[u8], data: &mut [u8]) -> Result<()> {
         match &mut self.kind {
-            Kind::Ecb => self.cipher.apply(way, data),
-            Kind::Cbc => self.chained(way, iv, data, false),
-            Kind::Pcbc => self.chained(way, iv, data, true),
-            Kind::Ctr => {
+            Chaining::Ecb => self.cipher.apply(way, data),
+            Chaining::Cbc => self.chained(way, iv, data, false),
+            Chaining::Pcbc => self.chained(way, iv, data, true),
+            Chaining::Ctr => {
                 let mut counter = u128::from_be_bytes(wide(iv));
                 self.spare.resize(data.len().next_multiple_of(self.size), 0);
                 for block in self.spare.chunks_exact_mut(self.size) {
@@ -188,19 +189,19 @@ impl Mode for Chain {
                 xor(data, &self.spare);
                 Ok(())
             }
-            Kind::Lrw { key, .. } => {
+            Chaining::Lrw { key, .. } => {
                 let mut index = u128::from_be_bytes(wide(iv));
                 let mut tweak = multiply(*key, index);
                 self.masked(way, data, |kind| {
                     let mask = tweak.to_be_bytes();
-                    if let Kind::Lrw { steps, .. } = kind {
+                    if let Chaining::Lrw { steps, .. } = kind {
                         tweak ^= steps[index.trailing_ones().min(127) as usize];
                     }
                     index = index.wrapping_add(1);
                     mask
                 })
             }
-            Kind::Xts { tweaker } => {
+            Chaining::Xts { tweaker } => {
                 let mut tweak = wide(iv);
                 tweaker.apply(Way::Encrypt, &mut tweak)?;
                 self.xts(way, u128::from_le_bytes(tweak), data)

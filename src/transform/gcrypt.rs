@@ -2,7 +2,7 @@
 //! It is loaded at run time, so that the binary does not need it.
 #![allow(unsafe_code)]
 
-use super::{Block, Mode, Way, xor};
+use super::{BlockCipher, Mode, Way, xor};
 use crate::error::{Error, Result};
 use crate::facts::Version;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -12,7 +12,7 @@ use std::time::Instant;
 
 type Handle = *mut c_void;
 type Set = unsafe extern "C" fn(Handle, *const u8, usize) -> c_uint;
-type Crypt = unsafe extern "C" fn(Handle, *mut u8, usize, *const u8, usize) -> c_uint;
+type CryptFunction = unsafe extern "C" fn(Handle, *mut u8, usize, *const u8, usize) -> c_uint;
 
 struct Gcrypt {
     version: String,
@@ -21,7 +21,7 @@ struct Gcrypt {
     set_key: Set,
     set_iv: Set,
     set_counter: Set,
-    crypt: [Crypt; 2],
+    crypt: [CryptFunction; 2],
     _library: libloading::Library,
 }
 
@@ -52,16 +52,16 @@ pub fn version() -> Option<&'static str> {
     GCRYPT.as_ref().map(|gcrypt| gcrypt.version.as_str())
 }
 
-struct Cipher {
+struct GcryptCipher {
     gcrypt: &'static Gcrypt,
     handle: Handle,
     set_iv: Set,
 }
 
 // SAFETY: a handle may move between threads, and `&mut self` keeps two from using it at once.
-unsafe impl Send for Cipher {}
+unsafe impl Send for GcryptCipher {}
 
-impl Cipher {
+impl GcryptCipher {
     fn new(cipher: &str, mode: &str, key: &[u8]) -> Option<Self> {
         let gcrypt = GCRYPT.as_ref()?;
         // The numbers are gcrypt.h's GCRY_CIPHER_* and GCRY_CIPHER_MODE_*.
@@ -94,7 +94,7 @@ impl Cipher {
     }
 }
 
-impl Drop for Cipher {
+impl Drop for GcryptCipher {
     fn drop(&mut self) {
         // SAFETY: the handle is open, and is not used again.
         unsafe { (self.gcrypt.close)(self.handle) }
@@ -109,7 +109,7 @@ fn checked(code: c_uint) -> Result<()> {
     }
 }
 
-impl Block for Cipher {
+impl BlockCipher for GcryptCipher {
     fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
         // SAFETY: the handle is open, and a null input asks for the output slice to be transformed in place.
         checked(unsafe {
@@ -118,27 +118,27 @@ impl Block for Cipher {
     }
 }
 
-impl Mode for Cipher {
+impl Mode for GcryptCipher {
     fn apply(&mut self, way: Way, iv: &[u8], sector: &mut [u8]) -> Result<()> {
         // SAFETY: the handle is open, and the pointer and length come from one slice.
         checked(unsafe { (self.set_iv)(self.handle, iv.as_ptr(), iv.len()) })?;
-        Block::apply(self, way, sector)
+        BlockCipher::apply(self, way, sector)
     }
 }
 
 /// Before 1.11, libgcrypt's SIMD code serves only the decryption of CFB and CBC. Those run the cipher
 /// forwards and backwards on independent blocks, so undoing their chaining gives ECB at that speed.
 struct Parallel {
-    single: Cipher,
-    cfb: Cipher,
-    cbc: Cipher,
+    single: GcryptCipher,
+    cfb: GcryptCipher,
+    cbc: GcryptCipher,
     spare: Vec<u8>,
 }
 
-impl Block for Parallel {
+impl BlockCipher for Parallel {
     fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
         if data.len() <= 16 {
-            return Block::apply(&mut self.single, way, data);
+            return BlockCipher::apply(&mut self.single, way, data);
         }
         let (first, length) = (
             data.first_chunk::<16>().copied().unwrap_or_default(),
@@ -163,7 +163,7 @@ impl Block for Parallel {
 }
 
 fn parallel(cipher: &str, key: &[u8]) -> Option<Parallel> {
-    let [single, cfb, cbc] = ["ecb", "cfb", "cbc"].map(|mode| Cipher::new(cipher, mode, key));
+    let [single, cfb, cbc] = ["ecb", "cfb", "cbc"].map(|mode| GcryptCipher::new(cipher, mode, key));
     Some(Parallel {
         single: single?,
         cfb: cfb?,
@@ -182,7 +182,7 @@ fn is_before_1_11() -> bool {
 /// CPUs run so slowly that plain code wins. From 1.11 on, ECB is no longer a way to the plain code.
 pub fn has_simd(cipher: &str) -> bool {
     static GATHERS_WIN: LazyLock<bool> = LazyLock::new(|| {
-        let best = |block: &mut dyn Block| {
+        let best = |block: &mut dyn BlockCipher| {
             let time = |_| {
                 let start = Instant::now();
                 block
@@ -198,7 +198,7 @@ pub fn has_simd(cipher: &str) -> bool {
     cipher != "twofish" || !is_before_1_11() || *GATHERS_WIN
 }
 
-pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
+pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn BlockCipher>> {
     let parallel = parallel(cipher, key)?;
     Some(if has_simd(cipher) {
         Box::new(parallel)
@@ -209,7 +209,7 @@ pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
 
 /// The modes for which libgcrypt's own code is faster than ours around `block`.
 pub fn mode(cipher: &str, mode: &str, key: &[u8]) -> Option<Box<dyn Mode>> {
-    let own = Cipher::new(cipher, mode, key)?;
+    let own = GcryptCipher::new(cipher, mode, key)?;
     let faster = match mode {
         "cbc" | "ctr" => has_simd(cipher),
         "xts" => !is_before_1_11() || !has_simd(cipher),

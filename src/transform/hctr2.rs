@@ -1,18 +1,18 @@
 //! HCTR2 (IACR ePrint 2021/1441): a hash, a counter mode and a hash, over any 128-bit block cipher.
 
-use super::{Block, Mode, Way, xor};
+use super::{BlockCipher, Mode, Way, xor};
 use crate::error::Result;
 use polyval::Polyval;
 use polyval::universal_hash::UniversalHash;
 
 struct Hctr2 {
-    cipher: Box<dyn Block>,
+    cipher: Box<dyn BlockCipher>,
     hash: Polyval,
     mask: [u8; 16],
     stream: Vec<u8>,
 }
 
-pub fn mode(mut cipher: Box<dyn Block>) -> Option<Box<dyn Mode>> {
+pub fn mode(mut cipher: Box<dyn BlockCipher>) -> Option<Box<dyn Mode>> {
     let mut keys = [0u128.to_le_bytes(), 1u128.to_le_bytes()];
     cipher.apply(Way::Encrypt, keys.as_flattened_mut()).ok()?;
     Some(Box::new(Hctr2 {

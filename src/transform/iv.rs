@@ -1,6 +1,6 @@
 //! dm-crypt's IV generators.
 
-use super::{Block, Library, Mode, Way};
+use super::{BlockCipher, Library, Mode, Way};
 use crate::cipher::{Iv, Spec};
 use crate::error::{Error, Result};
 
@@ -8,7 +8,7 @@ pub struct Generator {
     kind: Iv,
     /// The block size of the mode, which `benbi` counts in.
     mode_block: usize,
-    essiv: Option<Box<dyn Block>>,
+    essiv: Option<Box<dyn BlockCipher>>,
     size: usize,
     iv: [u8; 32],
 }

@@ -45,7 +45,7 @@ impl Library {
 }
 
 /// A keyed block cipher, applied to each block of `data` on its own.
-trait Block: Send {
+trait BlockCipher: Send {
     fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()>;
 }
 
@@ -195,7 +195,7 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
     }
 }
 
-fn block(library: Library, cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
+fn block(library: Library, cipher: &str, key: &[u8]) -> Option<Box<dyn BlockCipher>> {
     // Serpent defines a short key as one padded with a one bit and zeros, which not every library does itself.
     let mut padded = [0; 32];
     let key = if cipher == "serpent" && key.len() < 32 {

@@ -1,7 +1,7 @@
 //! OpenSSL's ciphers and hashes.
 #![allow(unsafe_code)]
 
-use super::{Block, Mode, Way};
+use super::{BlockCipher, Mode, Way};
 use crate::error::{Context, Error, Result};
 use foreign_types::ForeignType;
 use openssl::cipher::Cipher;
@@ -27,9 +27,9 @@ pub fn digest(name: &str, data: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// One context for each way.
-struct Pair([CipherCtx; 2]);
+struct Contexts([CipherCtx; 2]);
 
-impl Pair {
+impl Contexts {
     fn new(cipher: &str, mode: &str, key: &[u8]) -> Option<Self> {
         LazyLock::force(&LEGACY);
         let bits = key.len() * if mode == "xts" { 4 } else { 8 };
@@ -59,7 +59,7 @@ impl Pair {
     }
 }
 
-impl Block for Pair {
+impl BlockCipher for Contexts {
     #[inline]
     fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
         let (length, mut written) = (i32::try_from(data.len()).or_failed("OpenSSL")?, 0);
@@ -76,12 +76,12 @@ impl Block for Pair {
     }
 }
 
-pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
-    Some(Box::new(Pair::new(cipher, "ecb", key)?))
+pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn BlockCipher>> {
+    Some(Box::new(Contexts::new(cipher, "ecb", key)?))
 }
 
 /// A mode that is given each sector's IV.
-struct Restarted(Pair);
+struct Restarted(Contexts);
 
 impl Mode for Restarted {
     fn apply(&mut self, way: Way, iv: &[u8], sector: &mut [u8]) -> Result<()> {
@@ -98,7 +98,7 @@ impl Mode for Restarted {
 /// Setting an IV costs as much as encrypting a few hundred bytes. So the chain runs on from
 /// sector to sector, and each first block is corrected by the difference from the wanted IV.
 struct Cbc<const BLOCK: usize> {
-    pair: Pair,
+    pair: Contexts,
     last: [[u8; BLOCK]; 2],
 }
 
@@ -130,7 +130,7 @@ impl<const BLOCK: usize> Mode for Cbc<BLOCK> {
 
 pub fn mode(cipher: &str, mode: &str, key: &[u8]) -> Option<Box<dyn Mode>> {
     match mode {
-        "cbc" => match Pair::new(cipher, mode, key)? {
+        "cbc" => match Contexts::new(cipher, mode, key)? {
             pair if pair.0[0].block_size() == 8 => Some(Box::new(Cbc {
                 pair,
                 last: [[0; 8]; 2],
@@ -140,7 +140,7 @@ pub fn mode(cipher: &str, mode: &str, key: &[u8]) -> Option<Box<dyn Mode>> {
                 last: [[0; 16]; 2],
             })),
         },
-        "xts" | "ctr" => Some(Box::new(Restarted(Pair::new(cipher, mode, key)?))),
+        "xts" | "ctr" => Some(Box::new(Restarted(Contexts::new(cipher, mode, key)?))),
         _ => None,
     }
 }

@@ -1,12 +1,12 @@
 //! RustCrypto's block ciphers, for what OpenSSL lacks. Correct everywhere, tuned nowhere.
 
-use super::{Block, Way};
+use super::{BlockCipher, Way};
 use crate::error::Result;
 use serpent::cipher::{Array, BlockCipherDecrypt, BlockCipherEncrypt, KeyInit};
 
 struct Portable<C>(C);
 
-impl<C: BlockCipherEncrypt + BlockCipherDecrypt + Send> Block for Portable<C> {
+impl<C: BlockCipherEncrypt + BlockCipherDecrypt + Send> BlockCipher for Portable<C> {
     fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
         let blocks = Array::slice_as_chunks_mut(data).0;
         match way {
@@ -17,10 +17,10 @@ impl<C: BlockCipherEncrypt + BlockCipherDecrypt + Send> Block for Portable<C> {
     }
 }
 
-pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn Block>> {
+pub fn block(cipher: &str, key: &[u8]) -> Option<Box<dyn BlockCipher>> {
     fn keyed<C: KeyInit + BlockCipherEncrypt + BlockCipherDecrypt + Send + 'static>(
         key: &[u8],
-    ) -> Option<Box<dyn Block>> {
+    ) -> Option<Box<dyn BlockCipher>> {
         Some(Box::new(Portable(C::new_from_slice(key).ok()?)))
     }
     match cipher {

@@ -1,7 +1,7 @@
 //! Twofish with its S-boxes worked out once for each key, as in the kernel's generic code. RustCrypto's works them
 //! out for every byte, and is over a hundred times slower.
 
-use super::{Block, Way};
+use super::{BlockCipher, Way};
 use crate::error::Result;
 use std::array::from_fn;
 
@@ -86,7 +86,7 @@ struct Twofish {
     keys: [[u32; 2]; 20],
 }
 
-pub fn block(key: &[u8]) -> Option<Box<dyn Block>> {
+pub fn block(key: &[u8]) -> Option<Box<dyn BlockCipher>> {
     if ![16, 24, 32].contains(&key.len()) {
         return None;
     }
@@ -132,7 +132,7 @@ impl Twofish {
     }
 }
 
-impl Block for Twofish {
+impl BlockCipher for Twofish {
     fn apply(&mut self, way: Way, data: &mut [u8]) -> Result<()> {
         let (whitening, rounds) = (self.keys.as_flattened(), &self.keys[4..]);
         let (before, after) = if way == Way::Encrypt { (0, 4) } else { (4, 0) };

@@ -13,7 +13,9 @@ use std::arch::x86_64::*;
 /// Registers of blocks in flight: enough to hide an AES round's latency.
 const LANES: usize = 8;
 
-type Bulk = unsafe fn(&[__m128i], __m128i, &mut [u8]) -> __m128i;
+/// Takes the round keys, the keys that the tweak still has to be encrypted with, the tweak and the data.
+/// Encrypting the tweak there keeps it in a register, which matters for a small sector.
+type Bulk = unsafe fn(&[__m128i], &[__m128i], __m128i, &mut [u8]) -> __m128i;
 
 /// The bytes in a group of registers, and the code for each way. Widest first.
 static WIDTHS: [(usize, [Bulk; 2]); 3] = [
@@ -31,7 +33,9 @@ struct Xts {
 }
 
 pub fn mode(library: Library, key: &[u8]) -> Option<Box<dyn Mode>> {
-    let narrow = is_x86_feature_detected!("aes") && is_x86_feature_detected!("pclmulqdq");
+    let narrow = is_x86_feature_detected!("aes")
+        && is_x86_feature_detected!("pclmulqdq")
+        && is_x86_feature_detected!("avx");
     let wide = narrow
         && is_x86_feature_detected!("vaes")
         && is_x86_feature_detected!("vpclmulqdq")
@@ -178,9 +182,11 @@ macro_rules! bulk {
         #[target_feature(enable = $features)]
         fn $name<const ENCRYPT: bool>(
             keys: &[__m128i],
+            tweak_keys: &[__m128i],
             tweak: __m128i,
             data: &mut [u8],
         ) -> __m128i {
+            let tweak = one_block(Way::Encrypt, tweak_keys, tweak);
             let [first, middle @ .., last] = keys else {
                 return tweak;
             };
@@ -195,13 +201,23 @@ macro_rules! bulk {
                     $times::<1>(spilled, polynomial),
                 );
             }
+            // With one block in a register, moving the tweaks on would take too much of the vector units'
+            // time. So the integer units work out each group's while the group before it is encrypted.
+            let (mut latest, mut ahead) = (scalar($low(tweaks[LANES - 1])), [0; LANES]);
             for group in data.as_chunks_mut::<{ LANES * $blocks * 16 }>().0 {
+                if $blocks == 1 {
+                    each_lane!(|lane| {
+                        latest = double(latest);
+                        ahead[lane] = latest;
+                    });
+                    std::hint::black_box(&mut ahead);
+                }
                 let place = group.as_mut_ptr().cast::<[$register; LANES]>();
                 // SAFETY: `group` is exactly as long as the array, and any bytes are a valid register.
                 let mut blocks = unsafe { place.read_unaligned() };
-                for lane in 0..LANES {
+                each_lane!(|lane| {
                     blocks[lane] = $xor($xor(blocks[lane], first), tweaks[lane]);
-                }
+                });
                 for key in middle {
                     let key = $spread(*key);
                     for block in &mut blocks {
@@ -219,9 +235,13 @@ macro_rules! bulk {
                     } else {
                         $unlast(block, $xor(last, tweak))
                     };
-                    // A group is 8, 16 or 32 blocks, so the tweak moves on by whole bytes.
-                    let spilled = $times::<0>($right::<{ 16 - $blocks }>(tweak), polynomial);
-                    tweaks[lane] = $xor($left::<$blocks>(tweak), spilled);
+                    tweaks[lane] = if $blocks == 1 {
+                        $spread(vector(ahead[lane]))
+                    } else {
+                        // A group is 16 or 32 blocks, so the tweak moves on by whole bytes.
+                        let spilled = $times::<0>($right::<{ 16 - $blocks }>(tweak), polynomial);
+                        $xor($left::<$blocks>(tweak), spilled)
+                    };
                 });
                 // SAFETY: as for the read.
                 unsafe { place.write_unaligned(blocks) };
@@ -232,15 +252,15 @@ macro_rules! bulk {
 }
 
 #[rustfmt::skip]
-bulk!(bulk_128, "aes,pclmulqdq", __m128i, 1, |key| key, shift_128, |tweak| tweak,
+bulk!(bulk_128, "aes,pclmulqdq,avx", __m128i, 1, |key| key, shift_128, |tweak| tweak,
     _mm_xor_si128, _mm_slli_si128, _mm_srli_si128, _mm_clmulepi64_si128,
     _mm_aesenc_si128, _mm_aesenclast_si128, _mm_aesdec_si128, _mm_aesdeclast_si128);
 #[rustfmt::skip]
-bulk!(bulk_256, "avx2,vaes,vpclmulqdq", __m256i, 2, _mm256_broadcastsi128_si256, shift_256, _mm256_castsi256_si128,
+bulk!(bulk_256, "aes,avx2,vaes,vpclmulqdq", __m256i, 2, _mm256_broadcastsi128_si256, shift_256, _mm256_castsi256_si128,
     _mm256_xor_si256, _mm256_bslli_epi128, _mm256_bsrli_epi128, _mm256_clmulepi64_epi128,
     _mm256_aesenc_epi128, _mm256_aesenclast_epi128, _mm256_aesdec_epi128, _mm256_aesdeclast_epi128);
 #[rustfmt::skip]
-bulk!(bulk_512, "avx512bw,vaes,vpclmulqdq", __m512i, 4, _mm512_broadcast_i32x4, shift_512, _mm512_castsi512_si128,
+bulk!(bulk_512, "aes,avx512bw,vaes,vpclmulqdq", __m512i, 4, _mm512_broadcast_i32x4, shift_512, _mm512_castsi512_si128,
     _mm512_xor_si512, _mm512_bslli_epi128, _mm512_bsrli_epi128, _mm512_clmulepi64_epi128,
     _mm512_aesenc_epi128, _mm512_aesenclast_epi128, _mm512_aesdec_epi128, _mm512_aesdeclast_epi128);
 
@@ -283,18 +303,27 @@ impl Mode for Xts {
         let mut rest = sector;
         // SAFETY: `mode` made this value only after finding the instructions that these functions need.
         unsafe {
-            let mut tweak = one_block(Way::Encrypt, &self.tweak_keys, iv);
+            let (mut tweak, mut tweak_keys) = (iv, &self.tweak_keys[..]);
             for (group, bulk) in self.widths {
                 let groups;
                 (groups, rest) = rest.split_at_mut((rest.len() - kept_back) & !(group - 1));
                 if !groups.is_empty() {
-                    tweak = bulk[way as usize](&self.keys[way as usize], tweak, groups);
+                    tweak = bulk[way as usize](
+                        &self.keys[way as usize],
+                        std::mem::take(&mut tweak_keys),
+                        tweak,
+                        groups,
+                    );
                 }
                 if rest.is_empty() {
                     return Ok(());
                 }
             }
-            self.finish(way, scalar(tweak), rest);
+            self.finish(
+                way,
+                scalar(one_block(Way::Encrypt, tweak_keys, tweak)),
+                rest,
+            );
         }
         Ok(())
     }

@@ -8,11 +8,13 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 /// More than this from one stream is no turn's result.
-const MOST_BYTES: u64 = 256 << 20;
+const MOST_BYTES: u64 = 64 << 20;
+/// The lines that may wait to be read. A side that prints faster has to wait.
+const BACKLOG: usize = 256;
 const MOST_REMARKS: usize = 40;
 const TICK: Duration = Duration::from_millis(2);
 
@@ -31,29 +33,34 @@ pub struct Heard {
     pub remarks: Vec<String>,
     /// `None` if it had to be ended.
     pub status: Option<ExitStatus>,
+    pub printed_too_much: bool,
 }
 
-enum Line {
+enum Printed {
     Out(Vec<u8>),
     Err(Vec<u8>),
+    /// A stream has reached its limit.
+    TooMuch,
 }
 
 impl Heard {
-    fn add(&mut self, line: Line) {
+    fn add(&mut self, line: Printed) {
         match line {
+            Printed::TooMuch => self.printed_too_much = true,
             // A login script or a container may have printed anything before.
-            Line::Out(line) if !self.greeted => {
+            Printed::Out(line) if !self.greeted => {
                 self.greeted = line.trim_ascii().ends_with(GREETING.as_bytes())
             }
-            Line::Out(line) if !self.result.is_empty() || file::is_result(&line) => {
+            Printed::Out(line) if !self.result.is_empty() || file::is_result(&line) => {
                 self.result.extend(line);
                 self.result.push(b'\n');
             }
-            Line::Out(line) | Line::Err(line) => {
-                let text: String = String::from_utf8_lossy(line.trim_ascii())
-                    .chars()
-                    .take(300)
-                    .collect();
+            Printed::Out(line) | Printed::Err(line) => {
+                let text: String =
+                    String::from_utf8_lossy(line[..line.len().min(2048)].trim_ascii())
+                        .chars()
+                        .take(300)
+                        .collect();
                 match self.remarks.last_mut() {
                     Some(wrapped) if line.starts_with(b"  ") && wrapped.len() < 600 => {
                         *wrapped += &format!(" {text}")
@@ -69,14 +76,16 @@ impl Heard {
 
 fn listen(
     pipe: Option<impl Read + Send + 'static>,
-    to: Sender<Line>,
-    kind: fn(Vec<u8>) -> Line,
+    to: SyncSender<Printed>,
+    kind: fn(Vec<u8>) -> Printed,
 ) -> Result<()> {
     let relay = move || {
-        let lines = BufReader::new(pipe?.take(MOST_BYTES)).split(b'\n');
-        lines
+        let mut reader = BufReader::new(pipe?.take(MOST_BYTES));
+        (&mut reader)
+            .split(b'\n')
             .map_while(Result::ok)
-            .try_for_each(|line| to.send(kind(line)).ok())
+            .try_for_each(|line| to.send(kind(line)).ok())?;
+        (reader.get_ref().limit() == 0).then(|| to.send(Printed::TooMuch))
     };
     std::thread::Builder::new()
         .spawn(relay)
@@ -114,9 +123,9 @@ pub fn run(words: &[String], patience: Patience) -> Result<Heard> {
             .help("a prefix starts with a program on this machine, and no shell reads it")
     })?;
 
-    let (sender, lines) = mpsc::channel();
-    listen(child.stdout.take(), sender.clone(), Line::Out)?;
-    listen(child.stderr.take(), sender, Line::Err)?;
+    let (sender, lines) = mpsc::sync_channel(BACKLOG);
+    listen(child.stdout.take(), sender.clone(), Printed::Out)?;
+    listen(child.stderr.take(), sender, Printed::Err)?;
 
     let (start, mut heard) = (Instant::now(), Heard::default());
     while heard.status.is_none() {
@@ -125,7 +134,9 @@ pub fn run(words: &[String], patience: Patience) -> Result<Heard> {
         } else {
             patience.greeting.min(patience.whole)
         };
-        if interrupt::requested() || start.elapsed() > limit {
+        if interrupt::requested() || start.elapsed() > limit || heard.printed_too_much {
+            // It may be blocked on its pipes.
+            drop(lines);
             end(
                 &mut child,
                 Duration::from_secs(if heard.greeted { 10 } else { 2 }),

@@ -51,7 +51,7 @@ impl Stage<'_> {
 
 /// Where a finished turn's time went.
 #[derive(Clone, Copy)]
-pub struct Timing {
+pub struct TurnTime {
     pub round: Duration,
     pub overhead: Duration,
 }
@@ -163,6 +163,9 @@ impl Contender {
     /// The turn's result, or why it is lost.
     fn result(&self, heard: &Heard, waited: Duration) -> Result<Record, String> {
         match heard.status {
+            _ if heard.printed_too_much => {
+                return Err("it printed far more than any result holds".into());
+            }
             None => return Err(format!("it had not ended after {}", about(waited))),
             Some(status) if !status.success() => return Err(last_words(heard)),
             Some(_) if !heard.greeted => {
@@ -218,7 +221,7 @@ impl Contender {
                 Entry::Reference(reference) => in_series(&mut reference.round),
                 Entry::End(_) => continue,
                 Entry::Throttled {} => {}
-                Entry::Verdict(verdict) if verdict.status == crate::case::Status::Failed => {}
+                Entry::Exclusion(verdict) if verdict.status == crate::case::Status::Failed => {}
                 _ if !is_first => continue,
                 _ => {}
             }
@@ -232,7 +235,7 @@ impl Contender {
         order: &Order,
         number: u32,
         stage: &mut Stage,
-    ) -> Result<Option<Timing>> {
+    ) -> Result<Option<TurnTime>> {
         let (start, label) = (Instant::now(), self.prefix.label.clone());
         let heard = self.ask(order, stage).map_err(|error| match error.exit {
             Exit::Interrupted => error,
@@ -282,7 +285,7 @@ impl Contender {
         let sampled = sampled.unwrap_or(took).min(took);
         let round = sampled / turn.header.settings.rounds.unwrap_or(1).max(1);
         self.keep(turn, number, stage)?;
-        Ok(Some(Timing {
+        Ok(Some(TurnTime {
             round,
             overhead: took - sampled,
         }))

@@ -1,12 +1,12 @@
 //! Gives the sides their turns, until the verdicts are settled or the time is spent.
 
-use super::contender::{Contender, Stage, Timing};
+use super::contender::{Contender, Stage, TurnTime};
 use super::order::Order;
 use super::prefix::Prefix;
 use crate::error::{Context, Exit, Result};
 use crate::measure::Output;
 use crate::measure::progress::Progress;
-use crate::plan::cost::LOOKS;
+use crate::record::LOOKS_AT_TURNS;
 use crate::record::{Ending, Record, Series};
 use std::time::{Duration, Instant};
 
@@ -24,10 +24,10 @@ pub struct Limits {
 
 impl Limits {
     /// The last look is the one after the last turn.
-    pub const MOST_TURNS: u32 = FIRST_LOOK << (LOOKS - 1);
+    pub const MOST_TURNS: u32 = FIRST_LOOK << (LOOKS_AT_TURNS - 1);
 }
 
-fn rounds_for(timing: &Timing) -> u32 {
+fn rounds_for(timing: &TurnTime) -> u32 {
     let wanted = SHORTEST.max(timing.overhead / 3);
     (wanted.div_duration_f64(timing.round).round() as u32).clamp(1, 100)
 }
@@ -46,7 +46,7 @@ fn alternate(
         boots: sides.iter().all(|side| side.prefix.boots),
     };
     let has_kvm = rustix::fs::access("/dev/kvm", rustix::fs::Access::WRITE_OK).is_ok();
-    let mut progress = Progress::new(limits.budget);
+    let mut progress = Progress::new(Duration::ZERO, limits.budget);
     let mut stage = Stage {
         series,
         output,
@@ -76,7 +76,7 @@ fn alternate(
             let timing = side.take_turn(&order, number, &mut stage)?;
             needed += timing.map_or(Duration::ZERO, |_| begun.elapsed());
             timings.extend(timing);
-            progress.advance(begun.elapsed());
+            progress.tick(stage.start.elapsed());
         }
         if number == 0 {
             order.rounds = timings.iter().map(rounds_for).max().unwrap_or(order.rounds);

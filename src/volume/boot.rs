@@ -2,7 +2,7 @@
 
 use super::fields;
 use crate::facts::Version;
-use crate::macros::regex;
+use lazy_regex::regex;
 use std::fmt::{self, Display};
 
 /// One place that says how to unlock a volume.
@@ -154,6 +154,11 @@ pub struct Grub {
 }
 
 impl Grub {
+    /// 2.06 can open LUKS2, but its `grub-install` does not recognise it.
+    pub fn has_luks2(self) -> bool {
+        self.version >= Some(Version([2, 12, 0]))
+    }
+
     pub fn has_argon2(self) -> bool {
         self.version >= Some(Version([2, 14, 0]))
     }

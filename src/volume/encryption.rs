@@ -2,14 +2,14 @@
 
 use super::fields;
 use crate::cipher::{CryptTable, Iv, Keyed, Rating, Security, Spec, catalog};
-use crate::macros::regex;
+use lazy_regex::regex;
 use std::fmt::{self, Display};
 
 /// One spec, or a TrueCrypt cascade of several with a key each. Never empty.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Cipher(Vec<Spec>);
+pub struct SegmentCipher(Vec<Spec>);
 
-impl Cipher {
+impl SegmentCipher {
     pub fn parse(text: &str) -> Option<Self> {
         // A bare word is a valid spec, so a key in the wrong field would pass as one.
         if fields::may_hold_key(text) {
@@ -36,13 +36,13 @@ impl Cipher {
     }
 }
 
-impl From<Spec> for Cipher {
+impl From<Spec> for SegmentCipher {
     fn from(spec: Spec) -> Self {
         Self(vec![spec])
     }
 }
 
-impl Display for Cipher {
+impl Display for SegmentCipher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some((last, outer)) = self.0.split_last() else {
             return Ok(());
@@ -55,23 +55,23 @@ impl Display for Cipher {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Encryption {
-    pub cipher: Option<Cipher>,
+pub struct SegmentEncryption {
+    pub cipher: Option<SegmentCipher>,
     /// Of the whole key that the software gets, with that of any HMAC.
     pub key_bits: Option<u32>,
     pub sector_size: Option<u32>,
     pub iv_large_sectors: bool,
-    pub integrity: Option<Integrity>,
+    pub integrity: Option<IntegrityTag>,
 }
 
 /// Sectors are authenticated.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Integrity {
+pub struct IntegrityTag {
     /// Its share of the volume key.
     pub key_bits: u32,
 }
 
-impl Integrity {
+impl IntegrityTag {
     /// From a name such as `hmac(sha256)` or `aead`, and the key's length if that is stated.
     pub(super) fn of(name: &str, stated_bits: Option<u32>) -> Self {
         let is_used = |(hash, _): &&(&str, u32)| name.contains(&format!("hmac({hash})"));
@@ -82,19 +82,21 @@ impl Integrity {
     }
 }
 
-impl Encryption {
+impl SegmentEncryption {
     pub(super) fn of_table(table: &CryptTable) -> Self {
         Self {
-            cipher: Cipher::parse(&table.cipher),
+            cipher: SegmentCipher::parse(&table.cipher),
             key_bits: table.key_bits,
             sector_size: Some(table.sector_size),
             iv_large_sectors: table.iv_large_sectors,
-            integrity: table.integrity.then(|| Integrity::of(&table.cipher, None)),
+            integrity: table
+                .integrity
+                .then(|| IntegrityTag::of(&table.cipher, None)),
         }
     }
 
     pub(super) fn layers(&self) -> &[Spec] {
-        self.cipher.as_ref().map_or(&[], Cipher::layers)
+        self.cipher.as_ref().map_or(&[], SegmentCipher::layers)
     }
 
     /// IBM Z's protected-key AES: the volume key is a blob that only that machine can unwrap.

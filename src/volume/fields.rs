@@ -1,8 +1,8 @@
 //! Values in `label: value` lines.
 
 pub use crate::host::field as text;
-use crate::macros::regex;
 use crate::units::{Bytes, SECTOR};
+use lazy_regex::regex;
 use regex::Regex;
 use std::str::FromStr;
 

@@ -19,7 +19,7 @@ pub mod unlock;
 pub use boot::*;
 pub use checked::{Checked, Suitability};
 pub use discards::*;
-pub use encryption::{Cipher, Encryption};
+pub use encryption::{SegmentCipher, SegmentEncryption};
 pub use keyslot::*;
 pub use model::*;
 pub use reason::{Reason, Withheld};

@@ -2,7 +2,7 @@
 
 use super::boot::{BootEntry, Grub, System};
 use super::discards::Discards;
-use super::encryption::Encryption;
+use super::encryption::SegmentEncryption;
 use super::keyslot::{Keyslot, Token};
 use crate::cipher::{CryptTable, Flag, Flags, Spec};
 use crate::host::block::Dev;
@@ -16,7 +16,7 @@ use std::path::PathBuf;
 pub const MOST_ITEMS: usize = 32;
 
 words! {
-    Format, "volume format" {
+    VolumeFormat, "volume format" {
         Luks1 = "LUKS1", Luks2 = "LUKS2", Plain = "plain", Geli = "GELI", Tcrypt = "TCRYPT",
         VeraCrypt = "VeraCrypt", BitLocker = "BitLocker", FileVault = "FileVault2",
         LoopAes = "loop-AES", Zfs = "ZFS", Fscrypt = "fscrypt",
@@ -25,7 +25,7 @@ words! {
     }
 }
 
-impl Format {
+impl VolumeFormat {
     /// From cryptsetup's name for it, in `status`, a mapping's UUID or crypttab.
     pub(super) fn of_type(name: &str) -> Option<Self> {
         match name.to_lowercase().as_str() {
@@ -41,19 +41,19 @@ impl Format {
 pub struct Volume {
     /// The mapping's name where there is one. A paste may give none.
     pub name: String,
-    pub format: Option<Format>,
+    pub format: Option<VolumeFormat>,
     pub uuid: Option<String>,
     /// Of the data, without the header.
     pub size: Option<Bytes>,
     pub segments: Vec<Segment>,
-    pub header: Header,
+    pub header: VolumeHeader,
     pub reencryption: Option<Reencryption>,
     /// The flags in force.
     pub flags: Option<VolumeFlags>,
     pub driver: Option<String>,
-    pub backing: Backing,
+    pub backing: BackingDevice,
     /// Only for a volume that is open on this machine.
-    pub mapping: Option<Mapping>,
+    pub mapping: Option<OpenMapping>,
     pub crypttab: Option<CrypttabEntry>,
     /// How this machine starts. Only for a volume that is on this machine.
     pub system: Option<System>,
@@ -66,7 +66,7 @@ pub struct Volume {
 
 impl Volume {
     pub fn is_luks(&self) -> bool {
-        matches!(self.format, Some(Format::Luks1 | Format::Luks2))
+        matches!(self.format, Some(VolumeFormat::Luks1 | VolumeFormat::Luks2))
     }
 
     /// The boot loader, if it has to unlock this volume.
@@ -96,7 +96,7 @@ impl Volume {
             .or(self.current_segments().next())
     }
 
-    pub fn encryption(&self) -> Option<&Encryption> {
+    pub fn encryption(&self) -> Option<&SegmentEncryption> {
         self.main_segment()?.encryption()
     }
 
@@ -133,10 +133,10 @@ impl Volume {
     }
 
     /// Where the header lies, if need be by the data's offset: at 0 it leaves no room for one.
-    pub fn header_place(&self) -> Place {
+    pub fn header_place(&self) -> HeaderPlace {
         let by_offset = match self.offset() {
-            Some(Bytes(0)) => Place::Detached,
-            _ => Place::WithData,
+            Some(Bytes(0)) => HeaderPlace::Detached,
+            _ => HeaderPlace::WithData,
         };
         self.header.place.unwrap_or(by_offset)
     }
@@ -154,14 +154,14 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn encrypted(encryption: Encryption) -> Self {
+    pub fn encrypted(encryption: SegmentEncryption) -> Self {
         Self {
             content: Content::Encrypted(encryption),
             ..Self::default()
         }
     }
 
-    pub fn encryption(&self) -> Option<&Encryption> {
+    pub fn encryption(&self) -> Option<&SegmentEncryption> {
         match &self.content {
             Content::Encrypted(encryption) => Some(encryption),
             _ => None,
@@ -171,7 +171,7 @@ impl Segment {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Content {
-    Encrypted(Encryption),
+    Encrypted(SegmentEncryption),
     Plaintext,
     /// Left to the drive's own encryption.
     HardwareOnly,
@@ -196,12 +196,12 @@ pub struct Opal {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Header {
+pub struct VolumeHeader {
     pub seen: Seen,
     /// LUKS2 counts its changes.
     pub epoch: Option<u64>,
     /// Where it was found. A paste does not tell: see [`Volume::header_place`].
-    pub place: Option<Place>,
+    pub place: Option<HeaderPlace>,
     /// The device or file that it was read from, on this machine.
     pub path: Option<String>,
     /// In the header's own order, in which slots of equal priority are tried.
@@ -220,7 +220,7 @@ pub struct Header {
     pub trouble: Option<HeaderTrouble>,
 }
 
-impl Header {
+impl VolumeHeader {
     pub fn tokens_of(&self, slot: &Keyslot) -> impl Iterator<Item = &Token> {
         let opens = |token: &&Token| slot.number.is_some_and(|one| token.slots.contains(&one));
         self.tokens.iter().filter(opens)
@@ -254,7 +254,7 @@ pub enum Seen {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place {
+pub enum HeaderPlace {
     WithData,
     Detached,
     /// A file that ends before its data would start, as a backup does, or one member of a mirror.
@@ -319,7 +319,7 @@ impl VolumeFlags {
 
 /// The device that the ciphertext is on.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Backing {
+pub struct BackingDevice {
     pub path: Option<String>,
     /// A path that will name the same device after a reboot.
     pub stable_path: Option<String>,
@@ -335,7 +335,7 @@ pub struct Backing {
 
 /// An open volume.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mapping {
+pub struct OpenMapping {
     pub name: String,
     pub dev: Dev,
     /// Under dm-integrity and a cascade's inner layers, where there are those.

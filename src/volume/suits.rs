@@ -4,7 +4,7 @@
 
 use super::boot::Dependence;
 use super::keyslot::{HOMED_TOKEN, Keyslot, Token};
-use super::model::{Format, MOST_ITEMS, Place, Seen, Stored, Volume};
+use super::model::{HeaderPlace, MOST_ITEMS, Seen, Stored, Volume, VolumeFormat};
 use super::reason::{Reason, Withheld};
 use crate::cipher::catalog;
 
@@ -99,7 +99,7 @@ pub fn refresh(volume: &Volume) -> Check {
     refuse_if(volume.has_integrity(), Reason::Integrity)?;
     refuse_if(volume.flags.is_none(), Reason::NotOpen)?;
     refuse_if(
-        volume.header_place() == Place::Detached,
+        volume.header_place() == HeaderPlace::Detached,
         Reason::DetachedHeader,
     )?;
     refuse_if(is_read_only(volume), Reason::ReadOnly)?;
@@ -151,9 +151,12 @@ pub fn prioritise(volume: &Volume) -> Check {
 
 /// `cryptsetup convert --type luks2`, of a LUKS1 volume.
 pub fn convert_header(volume: &Volume) -> Check {
-    refuse_if(volume.format != Some(Format::Luks1), Reason::NotLuks)?;
+    refuse_if(volume.format != Some(VolumeFormat::Luks1), Reason::NotLuks)?;
     refuse_if(volume.reencryption.is_some(), Reason::Reencrypting)?;
-    refuse_if(volume.header_place() == Place::Copy, Reason::HeaderCopy)?;
+    refuse_if(
+        volume.header_place() == HeaderPlace::Copy,
+        Reason::HeaderCopy,
+    )?;
     refuse_if(grub_unlocks(volume), Reason::HoldsBoot)?;
     let (Some(spec), Some(bits), Some(offset)) =
         (volume.spec(), volume.key_bits(), volume.offset())
@@ -181,7 +184,7 @@ pub fn convert_header(volume: &Volume) -> Check {
     let is_idle = mapping.above.mounts.is_empty() && mapping.above.devices.is_empty();
     refuse_if(!is_idle || mapping.read_only, Reason::InUse)?;
     refuse_if(
-        volume.header_place() == Place::Detached,
+        volume.header_place() == HeaderPlace::Detached,
         Reason::DetachedHeader,
     )
 }
@@ -195,7 +198,7 @@ fn rewrite(volume: &Volume) -> Check {
     settled_header(volume)?;
     // Nothing ties a detached header to its data, so a slip in the device's name destroys both.
     refuse_if(
-        volume.header_place() == Place::Detached,
+        volume.header_place() == HeaderPlace::Detached,
         Reason::DetachedHeader,
     )?;
     refuse_if(is_read_only(volume), Reason::ReadOnly)?;
@@ -218,7 +221,7 @@ fn rewrite(volume: &Volume) -> Check {
 
 fn luks(volume: &Volume) -> Check {
     match volume.format {
-        Some(Format::Luks1 | Format::Luks2) => {}
+        Some(VolumeFormat::Luks1 | VolumeFormat::Luks2) => {}
         None if volume.mapping.is_none() => return Err(Reason::HeaderNotSeen.into()),
         _ => return Err(Reason::NotLuks.into()),
     }
@@ -228,7 +231,7 @@ fn luks(volume: &Volume) -> Check {
 
 fn luks2(volume: &Volume) -> Check {
     luks(volume)?;
-    refuse_if(volume.format == Some(Format::Luks1), Reason::Luks1)
+    refuse_if(volume.format == Some(VolumeFormat::Luks1), Reason::Luks1)
 }
 
 /// What rules out any re-encryption, even where little else is known. LUKS1 is left out: it
@@ -248,7 +251,7 @@ fn understood_header(volume: &Volume) -> Check {
     let header = &volume.header;
     if header.seen != Seen::Whole {
         refuse_if(
-            header.place == Some(Place::Detached),
+            header.place == Some(HeaderPlace::Detached),
             Reason::DetachedHeader,
         )?;
         return Err(Reason::HeaderNotSeen.into());
@@ -258,7 +261,10 @@ fn understood_header(volume: &Volume) -> Check {
         header.trouble.is_some() || !header.unknown.is_empty(),
         Reason::HeaderNotUnderstood,
     )?;
-    refuse_if(volume.header_place() == Place::Copy, Reason::HeaderCopy)
+    refuse_if(
+        volume.header_place() == HeaderPlace::Copy,
+        Reason::HeaderCopy,
+    )
 }
 
 fn settled_header(volume: &Volume) -> Check {

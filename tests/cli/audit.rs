@@ -20,6 +20,13 @@ fn audit(text: &str, format: &str) -> Outcome {
         .exits(0)
 }
 
+/// The JSON of an audit, without the time at which it was made.
+fn report(text: &str) -> serde_json::Value {
+    let mut json = audit(text, "json").json();
+    assert!(json["time"].take().is_string());
+    json
+}
+
 /// Each finding's name, `!` if it is critical, and cryptsetup's verb if it has such a command.
 fn summary(rows: &[Row]) -> String {
     let one = |row: &Row| {
@@ -168,12 +175,12 @@ fn a_prefix_on_every_line_changes_nothing() {
     ];
     for (name, ..) in FAULTS {
         let text = fixture(&format!("faults/audit-{name}"));
-        let plain = audit(&text, "json").stdout;
+        let plain = report(&text);
 
         for prefix in prefixes {
             let lines = text.lines().enumerate();
             let prefixed: String = lines.map(|(at, line)| prefix(at) + line + "\n").collect();
-            assert_eq!(audit(&prefixed, "json").stdout, plain, "{prefixed}");
+            assert_eq!(report(&prefixed), plain, "{prefixed}");
         }
     }
 }
@@ -197,11 +204,7 @@ fn a_dump_and_its_json_read_alike() {
             findings(&dump).contains("reencrypting"),
             name == "decrypting"
         );
-        assert_eq!(
-            audit(&dump, "json").stdout,
-            audit(&json, "json").stdout,
-            "{name}"
-        );
+        assert_eq!(report(&dump), report(&json), "{name}");
     }
 }
 
@@ -366,4 +369,68 @@ fn an_image_is_read_without_cryptsetup_and_left_as_it_is() {
     user.run("audit image")
         .exits(3)
         .says("no copy of its LUKS header is intact");
+}
+
+#[test]
+fn complaints_about_an_installed_system_are_found_in_a_paste() {
+    for (name, finding, phrase) in [
+        ("ssd-without-discards", "trim-blocked", "TRIM"),
+        ("lsblk-discard", "trim-blocked", "stash"),
+        ("slow-unlock-60-passes", "slow-unlock", "60 passes"),
+        ("zfs-get-ccm", "slow-cipher", "pond/mail"),
+    ] {
+        let text = fixture(&format!("faults/{name}.txt"));
+        assert!(
+            findings(&text).contains(finding),
+            "{name}: {}",
+            findings(&text)
+        );
+        audit(&text, "table").says(phrase);
+    }
+    let slots = &report(&fixture("faults/slow-unlock-60-passes.txt"))["volumes"][0]["keyslots"];
+    assert!(
+        slots[0]["passes"] == 60 && slots[1]["passes"] == 4 && slots[0]["unlock_seconds"].is_null()
+    );
+
+    assert!(!findings(&fixture("faults/ubuntu-tpm-tokens.txt")).contains("weak-kdf"));
+    assert!(
+        !audit(&fixture("faults/geli-hardware-is-aesni.txt"), "table")
+            .says("AES-NI")
+            .stdout
+            .contains("crypto engine")
+    );
+    assert_eq!(
+        report(&fixture("faults/one-header-dumped-twice.txt"))["volumes"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
+}
+
+#[test]
+fn a_check_fails_on_a_finding_and_is_undecided_on_what_was_not_seen() {
+    for (name, severity, code) in [
+        ("audit-keyring-token", "critical", 4),
+        ("audit-opal-crypt", "suggestion", 0),
+        ("audit-tcrypt-dump", "critical", 125),
+        ("slow-unlock-60-passes", "critical", 0),
+    ] {
+        User::new()
+            .pipe(
+                &format!("audit - --fail-on {severity}"),
+                &fixture_bytes(&format!("faults/{name}.txt")),
+            )
+            .exits(code);
+    }
+}
+
+#[test]
+fn the_kernel_s_aes_library_is_slow_until_its_priority_says_otherwise() {
+    let at = |priority| {
+        findings(&format!(
+            "name : xts(aes)\ndriver : xts-aes-lib\npriority : {priority}\n"
+        ))
+    };
+    assert_eq!([110, 300].map(at), ["generic-driver", ""]);
 }

@@ -5,6 +5,7 @@ mod audit;
 mod common;
 mod own_tests;
 mod pairing;
+mod pick;
 mod pooling;
 mod reading;
 mod regressions;

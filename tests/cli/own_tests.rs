@@ -7,10 +7,7 @@ const MIB: f64 = 1048576.0;
 fn user() -> User {
     let user = User::new();
     let faults = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/faults");
-    sh(&format!(
-        "cd {faults:?}; cp advise-* import-* {:?}",
-        user.path("")
-    ));
+    sh(&format!("cd {faults:?}; cp * {:?}", user.path("")));
     user
 }
 
@@ -207,15 +204,15 @@ fn a_plain_and_an_encrypted_run_are_paired() {
     let user = user();
     user.run("advise advise-hdparm-pair.txt")
         .exits(0)
-        .says("keeps 70% of read speed")
+        .says("or 70% of the speed")
         .says("page cache");
 
     let named = user
         .run("advise advise-dd-pair.txt -c aes-xts-plain64/512")
         .exits(0);
     let named = named
-        .says("keeps 80% of read speed")
-        .says("one thread")
+        .says("or 80% of the speed")
+        .says("one request at a time")
         .says("sudo cryptmark --volume");
     assert!(
         !named.stdout.contains("t reads 512") && !named.stdout.contains("ran at 512"),
@@ -240,7 +237,7 @@ fn a_plain_and_an_encrypted_run_are_paired() {
         let outcome = user
             .run(&format!("advise {files}"))
             .exits(0)
-            .says("keeps 50% of write speed");
+            .says("or 50% of the speed");
         assert_eq!(
             outcome.stdout.contains("different sizes"),
             files.contains("other")
@@ -260,7 +257,7 @@ fn runs_that_cannot_be_told_apart_are_asked_about() {
         .says("which run was the unencrypted one?");
     user.run("advise both --unencrypted last")
         .exits(0)
-        .says("keeps 50% of write speed");
+        .says("or 50% of the speed");
     user.run("advise both --unencrypted neither").exits(0);
     let rows = user
         .run("import both -c aes-xts-plain64/512 --format csv")
@@ -278,17 +275,17 @@ fn part_of_a_table_never_leads_away_from_the_default() {
     let (user, default) = (user(), "--cipher aes-xts-plain64 --key-size 512");
     let pi5 = user.run("advise advise-pi5.txt").exits(0).says(default);
     pi5.says("has AES instructions")
-        .says("passed over, since aes-cbc is rated");
+        .says("Avoid aes-cbc, which is rated");
     user.run("advise advise-single-256b.txt")
         .exits(0)
         .says(default)
-        .says("only the weaker 256-bit key");
+        .says("stronger than the 256-bit key that was measured");
 
     let pi4 =
         "xchacha20,aes-adiantum 256b 160.0 MiB/s 170.0 MiB/s\naes-cbc 256b 70.0 MiB/s 75.0 MiB/s\n";
     user.pipe("advise -", pi4.as_bytes())
         .exits(0)
-        .says("Use xchacha20,aes-adiantum-plain64");
+        .says("Use Adiantum");
 }
 
 #[test]
@@ -312,10 +309,116 @@ fn several_results_make_one_command() {
         matches!(&commands[..], [only] if only["command"].contains("--pbkdf-memory")),
         "{commands:?}"
     );
-    assert!(matching(&rows, "topic=cost")[0]["advice"].contains("keeps"));
+    assert!(matching(&rows, "topic=cost")[0]["advice"].starts_with("Encryption"));
     assert_eq!(outcome.stderr, "");
 
     user.run(&format!("advise {results}/disk.jsonl advise-pi5.txt"))
         .exits(0)
         .says("advise-pi5 adds nothing");
+}
+
+fn costs(user: &User, arguments: &str) -> Vec<String> {
+    let rows = user
+        .run(&format!("advise {arguments} --format csv"))
+        .exits(0)
+        .rows();
+    matching(&rows, "topic=cost")
+        .iter()
+        .map(|row| row["advice"].clone())
+        .collect()
+}
+
+#[test]
+fn two_disks_or_unlike_runs_are_never_averaged() {
+    let user = user();
+    let linked = costs(&user, "two-encrypted-disks-one-baseline.txt");
+    assert!(
+        matches!(&linked[..], [only] if only.contains("or 80% of")),
+        "{linked:?}"
+    );
+
+    let paste = user.read("two-encrypted-disks-one-baseline.txt");
+    user.write(
+        "unlinked",
+        paste.split("# cryptsetup status").next().unwrap(),
+    );
+    user.write(
+        "one-folder",
+        user.read("three-dd-runs.txt").replace("/srv/", "srv "),
+    );
+    for (arguments, shares) in [
+        ("unlinked", [80, 10]),
+        ("three-dd-runs.txt --unencrypted first", [90, 25]),
+        ("one-folder --unencrypted first", [90, 25]),
+    ] {
+        let lines = costs(&user, arguments);
+        assert_eq!(lines.len(), 2, "{lines:?}");
+        assert!(
+            lines
+                .iter()
+                .zip(shares)
+                .all(|(line, share)| line.contains(&format!("or {share}% of"))),
+            "{lines:?}"
+        );
+    }
+    user.run("advise unlinked")
+        .says("Nothing shows that every volume is on the disk");
+    assert!(!user.run("advise unlinked").stdout.contains("luksFormat"));
+}
+
+#[test]
+fn each_machine_in_a_paste_gets_its_own_advice() {
+    let user = user();
+    let paste = user.read("two-machines-one-paste.txt");
+    let (router, desktop) = paste.split_once("New desktop:").unwrap();
+    user.write("router", router);
+    user.write("desktop", desktop);
+    user.write("twice", router.repeat(2));
+    user.run("import two-machines-one-paste.txt -o saved")
+        .exits(0)
+        .says("different machines");
+
+    let ciphers = |files: &str| {
+        let rows = user
+            .run(&format!("advise {files} --format csv"))
+            .exits(0)
+            .rows();
+        Vec::from_iter(
+            matching(&rows, "topic=cipher")
+                .iter()
+                .map(|row| row["advice"].split([' ', '.']).nth(1).unwrap().to_string()),
+        )
+    };
+    for files in ["two-machines-one-paste.txt", "router desktop", "saved"] {
+        assert_eq!(ciphers(files), ["Adiantum", "AES-XTS"], "{files}");
+    }
+    assert_eq!(ciphers("twice"), ["Adiantum"]);
+}
+
+#[test]
+fn a_run_is_called_encrypted_only_on_evidence() {
+    let shown = user()
+        .run("report first-run-called-encrypted.txt")
+        .exits(0)
+        .says("#1")
+        .stdout;
+    assert!(!shown.contains("encrypted"), "{shown}");
+}
+
+#[test]
+fn pg_test_fsync_gives_the_time_added_to_a_commit() {
+    let user = user();
+    let paste = user.read("pg-test-fsync.txt");
+    let second = "Compare file sync methods using two 8kB writes:\n        fdatasync   10.000 ops/sec  100000 usecs/op\n";
+    user.write(
+        "whole",
+        paste.replace("on LUKS:", &format!("{second}on LUKS:")) + second,
+    );
+    user.write("local", paste.replace(".000", ",000").to_uppercase());
+    for file in ["pg-test-fsync.txt", "whole", "local"] {
+        assert_eq!(
+            costs(&user, file),
+            ["In your own test, encryption adds 75 µs to a flushed write (200 µs against 125 µs)."]
+        );
+    }
 }

@@ -59,8 +59,8 @@ fn precision_is_reached_or_said_to_be_missed() {
     }
 
     user.run(&format!("{run} --precision 0,1% --budget 2s"))
-        .exits(0)
-        .says("not yet within 0.1%");
+        .exits(0);
+    user.run("report").says("not yet within 0.1%");
     user.run("--memory --precision 3")
         .exits(2)
         .says("--precision needs storage");
@@ -74,15 +74,22 @@ fn a_run_ends_with_its_answer_on_one_screen() {
         format!("{RUN} --rounds 6 --time 5ms"),
         "--memory --engine userspace --rounds 6 --time 1ms".into(),
     ] {
-        let outcome = user.run(&run).exits(0).says("`cryptmark report` has");
+        let outcome = user.run(&run).exits(0).says("Use AES-XTS");
         let lines: Vec<&str> = outcome.stdout.lines().collect();
 
         assert!(
-            lines.len() <= 23 && lines.iter().all(|line| line.chars().count() <= 80),
+            lines.len() <= 26 && lines.iter().all(|line| line.chars().count() <= 80),
             "{}",
             outcome.stdout
         );
-        assert!(lines.last().unwrap().ends_with("/dev/YOUR_DEVICE"));
+        // A noisy run ends with the way to measure for longer.
+        assert!(
+            ["/dev/YOUR_DEVICE", "added."]
+                .iter()
+                .any(|end| lines.last().unwrap().ends_with(end)),
+            "{}",
+            outcome.stdout
+        );
         assert!(!outcome.stdout.contains(['±', '≈', '≥', '×']));
         user.run("report")
             .exits(0)
@@ -98,7 +105,7 @@ fn sustained_states_its_wear_and_keeps_to_it() {
         .run("--preset sustained --engine userspace --size 256m -o result")
         .exits(0);
     outcome
-        .says("It writes at most 528 MiB")
+        .says("writes at most 528 MiB")
         .says("unencrypted MiB/s")
         .says("ustained speed");
 

@@ -31,7 +31,7 @@ fn boots_that_disagree_give_no_verdict_and_say_what_would() {
     let shown = user
         .run(&compare)
         .exits(0)
-        .says("6.12 against 6.1, over 2 and 2 boots: 2 rows unknown")
+        .says("6.12 against 6.1, over 2 and 2 boots: 2 rows too noisy to tell")
         .says("boots on each side");
     assert!(!shown.stdout.contains("Odd one out"));
     user.run(&format!("{compare} --fail-on-regression 10"))
@@ -99,7 +99,7 @@ fn one_emulated_boot_of_each_kernel_proves_nothing() {
     });
     user.run(&format!("{compare} --fail-on-regression 10"))
         .exits(125)
-        .says("+400%, untested")
+        .says("+400%. That may be chance")
         .says("three boots or more");
 }
 
@@ -131,7 +131,7 @@ fn pasted_tables_keep_their_plain_difference() {
     user.write("new", "aes-xts 512b 600.0 MiB/s 700.0 MiB/s");
     user.run("compare old new")
         .exits(0)
-        .says("new against old: a plain difference of -40% to -30%, untested");
+        .says("new against old: a difference of -40% to -30%. That may be chance");
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn a_published_page_starts_with_the_answer_and_says_where_it_is_from() {
     let date = regex::Regex::new(r"20\d\d-\d\d-\d\dT").unwrap();
     for (command, start) in [
         ("report first", "### Advice"),
-        ("advise first", "Use "),
+        ("advise first", "- Measured: "),
         ("compare first second", "- second against first"),
     ] {
         for format in ["html", "markdown"] {

@@ -201,7 +201,7 @@ fn a_regression_fails_and_an_unknown_skips() {
         .run("compare old new --disk-speed 100MB/s")
         .exits(0)
         .says("kernel 6.1 6.12")
-        .says("cannot matter")
+        .says("You would not notice")
         .stdout;
     assert!(!shown.contains("mitigations"));
     user.write(
@@ -212,7 +212,7 @@ fn a_regression_fails_and_an_unknown_skips() {
         .exits(125);
     user.run("compare old paste --fail-on-regression 20")
         .exits(125)
-        .says("The engines differ")
+        .says("engine (kernel-api against cryptsetup)")
         .says("unknown");
 }
 
@@ -296,5 +296,58 @@ fn transform_reads_back_and_refuses_what_it_lacks() {
             .exits(3)
             .bytes
             .is_empty()
+    );
+}
+
+const SAVED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/screens");
+
+#[test]
+fn runs_of_different_work_get_no_verdict() {
+    for option in ["fdatasync", "buffered"] {
+        let compare = format!(
+            "compare {SAVED}/made-plain.jsonl {SAVED}/made-{option}.jsonl --fail-on-regression 10"
+        );
+        User::new()
+            .run(&compare)
+            .exits(125)
+            .says(&format!("{option} (not set against on)"))
+            .says("There is no verdict");
+        let rows = User::new().run(&format!("{compare} --format csv")).rows();
+        assert!(rows.iter().all(|row| row["verdict"] == "unknown"));
+    }
+}
+
+#[test]
+fn the_volume_in_use_is_compared_with_itself_and_its_change_is_named() {
+    let compare = format!("compare {SAVED}/volume-before.jsonl {SAVED}/volume-after.jsonl");
+    User::new()
+        .run(&compare)
+        .exits(0)
+        .says("Your volume was changed to no_read_workqueue and no_write_workqueue.");
+    assert_eq!(
+        matching(
+            &User::new().run(&format!("{compare} --format csv")).rows(),
+            "in_use=true"
+        )
+        .len(),
+        4
+    );
+}
+
+#[test]
+fn no_row_uses_more_cpu_than_there_is() {
+    let rows = User::new()
+        .run(&format!(
+            "report {SAVED}/desktop-on-encrypted.jsonl --format csv"
+        ))
+        .exits(0)
+        .rows();
+    let used: Vec<f64> = rows
+        .iter()
+        .filter_map(|row| row["cpu_percent"].parse().ok())
+        .collect();
+    assert!(
+        !used.is_empty() && used.iter().all(|percent| *percent <= 200.0),
+        "{used:?}"
     );
 }

@@ -12,12 +12,12 @@ fn the_main_job_ends_in_a_table_and_a_command_and_leaves_only_its_result() {
     let outcome = user
         .run(&format!("{QUICK} --size 8m"))
         .exits(0)
-        .says("It writes at most")
-        .says("aes-xts-plain64/512");
-    let outcome = outcome
-        .says("cryptsetup luksFormat")
-        .says("/dev/YOUR_DEVICE")
+        .says("writes at most")
+        .says("AES-XTS, 512-bit key")
         .says("estimate");
+    user.run("advise")
+        .says("cryptsetup luksFormat")
+        .says("/dev/YOUR_DEVICE");
     assert!(
         outcome
             .stdout
@@ -195,7 +195,7 @@ fn a_search_without_time_shows_the_defaults_and_is_undecided() {
     let outcome = User::new()
         .run("tune --engine userspace --ram --size 8m --budget 1ms --for nas")
         .exits(0)
-        .says("aes-xts-plain64/512")
+        .says("AES-XTS")
         .says("undecided: it tried 0 of 1 other setting");
     assert!(!outcome.stdout.contains("keep the defaults"));
 }
@@ -241,8 +241,8 @@ fn scaling_layers_and_a_search_say_what_they_are_for() {
         .says("per core");
     user.run(&format!("{QUICK} --preset layers --size 8m"))
         .exits(0)
-        .says("cipher_null on RAM")
         .says("The limit is");
+    user.run("report").says("cipher_null on RAM");
     user.run(
         "tune --engine userspace --ram --size 8m --budget 10m --time 2ms --for nas --placebo -o r",
     )
@@ -250,7 +250,7 @@ fn scaling_layers_and_a_search_say_what_they_are_for() {
     let advice = user.run("advise r --format csv").exits(0).rows();
     let evidence = &matching(&advice, "topic=tuning")[0]["evidence"];
     assert!(
-        evidence.contains("(the same settings again)") && evidence.contains("in 30 fresh rounds"),
+        evidence.contains("(the same settings)") && evidence.contains("in 30 fresh rounds"),
         "{evidence}"
     );
 }
@@ -280,4 +280,34 @@ fn a_result_names_no_host_user_or_folder() {
             .iter()
             .all(|secret| secret.is_empty() || !user.read("r.jsonl").contains(secret))
     );
+}
+
+#[test]
+fn ctrl_c_gives_the_answer_so_far() {
+    let user = User::new();
+    let child = user.start_sampling(
+        "--engine userspace --size 8m --rw randread --precision 0.1",
+        "r",
+    );
+    wait_for("a cipher's samples", || {
+        user.read("r").matches(r#"{"sample":{"case":1,"#).count() >= 6
+    });
+    signal(&child, Signal::INT);
+    Outcome::of(child)
+        .exits(130)
+        .says("Use AES-XTS")
+        .says("--resume");
+}
+
+#[test]
+fn a_dry_run_gives_the_longest_time_and_every_mkfs() {
+    let user = User::new();
+    user.run("--dry-run --engine userspace --precision 1 --budget 30m")
+        .exits(0)
+        .says("up to 27 min");
+    let steps = user
+        .run("--dry-run --engine dm-crypt --stack crypt+ext4 --rw read,files")
+        .exits(0)
+        .stdout;
+    assert_eq!(steps.matches("mkfs.ext4").count(), 4);
 }

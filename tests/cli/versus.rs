@@ -213,3 +213,16 @@ fn a_prefix_meets_no_shell() {
     .exits(0);
     assert!(!user.path("made").exists());
 }
+
+#[test]
+fn a_side_that_prints_without_end_loses_its_turn() {
+    let user = User::new();
+    let endless = format!(
+        "case $turn in 2) exec cat /dev/zero ;; 3) exec yes $(printf %0999d 0) >&2 ;; esac\n{TENTH}"
+    );
+    let sides = [prefix(&user, "old", PLAIN), prefix(&user, "new", &endless)].join(" ");
+    user.run(&format!("versus {sides} --budget 5m {QUICK}"))
+        .exits(0)
+        .says("new lost turn 2: it printed far more")
+        .says("new lost turn 3: it printed far more");
+}

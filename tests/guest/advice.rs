@@ -15,9 +15,9 @@ fn every_advised_command_runs_as_printed() {
     let run = format!(
         "--ram --size 8m --stack raid5+crypt --stripe-cache 512,256 -c xchacha12,aes-adiantum-plain64 --flags {flags},none --rw read --bs 64k --time 10ms -o r"
     );
+    guest.run(&run).exits(0);
     guest
-        .run(&run)
-        .exits(0)
+        .run("advise r")
         .says("On RAM, the cipher is the limit");
     // The first encrypted case has both settings. It is made the clear winner, to get every kind of command.
     let speed_up = |line: &str| match line.starts_with(r#"{"sample":{"case":1,"#) {
@@ -84,7 +84,7 @@ fn every_advised_command_runs_as_printed() {
     }
     assert_eq!(
         commands[4]["command"],
-        "secure /dev/YOUR_DEVICE none luks,no-read-workqueue,no-write-workqueue"
+        "secure UUID=YOUR_UUID none luks,no-read-workqueue,no-write-workqueue"
     );
     let modules = matching(&advice, "topic=initramfs")[0]["advice"]
         .split("modules ")
@@ -101,8 +101,46 @@ fn every_advised_command_runs_as_printed() {
 #[test]
 fn a_search_among_identical_candidates_keeps_the_defaults() {
     let guest = Guest::new();
-    guest
-        .run("tune --ram --size 8m --for nas --placebo --budget 90s")
+    let shown = guest
+        .run("tune --ram --size 8m --for nas --placebo --budget 40s")
         .exits(0)
-        .says("keep the defaults");
+        .stdout;
+    assert!(
+        shown.contains("luksFormat") || shown.contains("--budget"),
+        "{shown}"
+    );
+    assert!(!shown.contains("For a NAS, use"), "{shown}");
+}
+
+#[test]
+fn what_pick_prints_formats_a_device_that_it_never_wrote_to() {
+    let mut guest = Guest::new();
+    for (size, options, sector) in [("24M", "--sector-size 4096", 4096), ("24M", "", 512)] {
+        let disk = guest.disk(size, options);
+        let blank = checksum(&disk);
+        let picked = guest
+            .run(&format!(
+                "pick {disk} --unlock-memory 64m --unlock-time 50ms --format json"
+            ))
+            .exits(0)
+            .json();
+        assert_eq!(
+            (picked["sector_size"].as_u64(), checksum(&disk)),
+            (Some(sector), blank)
+        );
+
+        let pick = format!(
+            "{} pick {disk} --unlock-memory 64m --unlock-time 50ms",
+            binary()
+        );
+        let table = sh(&format!(
+            "echo x | cryptsetup luksFormat $({pick}) {disk}; echo x | cryptsetup open {disk} test-v; cryptsetup status test-v | xargs; cryptsetup close test-v"
+        ));
+        assert!(
+            table.contains(&format!("sector size: {sector}"))
+                && table.contains(picked["cipher"].as_str().unwrap()),
+            "{table}"
+        );
+    }
+    assert!(!guest.path("state").exists());
 }

@@ -6,17 +6,18 @@ fn the_default_run_loads_what_it_needs_and_names_each_driver() {
     let guest = Guest::new();
     guest
         // With time to spare, no cipher is left out however slow the emulator is.
-        .run("--budget 10m")
+        .run("--budget 10m --size 32m")
         .exits(0)
         .says("with dm-crypt")
-        .says("cryptsetup luksFormat")
+        .says("Use ")
         .says("emulated");
+    guest.run("advise").says("cryptsetup luksFormat");
     let rows = guest.run("report --format csv").rows();
     assert_eq!(
         matching(&rows, "status=unavailable cipher=aes-hctr2-plain64").len(),
         4
     );
-    assert_eq!(matching(&rows, "status=ok").len(), 32);
+    assert_eq!(matching(&rows, "status=ok sector_size=4096").len(), 28);
     assert!(
         matching(&rows, "status=ok")
             .iter()
@@ -33,18 +34,15 @@ fn the_default_run_loads_what_it_needs_and_names_each_driver() {
 }
 
 #[test]
-fn a_throttled_disk_is_found_slow_measured_as_fio_does_and_named_the_limit() {
+fn a_throttled_disk_gets_a_short_queue_is_measured_as_fio_does_and_named_the_limit() {
     let mut guest = Guest::new();
     let disk = guest.throttled_disk();
     let outcome = guest
         .run(&format!("--device {disk} --destroy --size 4m --rw read"))
         .exits(0);
-    outcome
-        .says("This disk is slow")
-        .says("The disk is the limit");
+    outcome.says("The disk is the limit");
     let rows = guest.run("report --format csv").rows();
-    assert_eq!(rows.len(), 4);
-
+    assert_eq!(matching(&rows, "iodepth=2").len(), rows.len());
     let fio = sh(&format!(
         "fio --name=t --filename={disk} --rw=read --bs=1m --direct=1 --ioengine=libaio --iodepth=2 --runtime=4 --time_based --output-format=json"
     ));

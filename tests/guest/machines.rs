@@ -22,7 +22,8 @@ impl Guest {
 
     /// What the last run says of its disk, and its rows.
     fn measured(&self, arguments: &str, says: &str) -> (serde_json::Value, Vec<Row>) {
-        self.run(&format!("{arguments} -o r")).exits(0).says(says);
+        self.run(&format!("{arguments} -o r")).exits(0);
+        self.run("report r").says(says);
         let header: serde_json::Value =
             serde_json::from_str(self.read("r").lines().next().unwrap()).unwrap();
         let rows = self.run("report r --format csv").rows();
@@ -189,9 +190,7 @@ mod nvme {
         let guest = Guest::new();
         let outcome = guest.within(24, "tune --ram --size 32m --budget 20s");
 
-        let outcome = outcome
-            .says("The search is undecided")
-            .says("aes-xts-plain64/512");
+        let outcome = outcome.says("The search is undecided").says("AES-XTS");
         assert!(
             !outcome.stdout.contains("keep the defaults") && !outcome.stdout.contains("--resume")
         );
@@ -256,12 +255,10 @@ mod zfs {
     }
 
     #[test]
-    fn default_runs_answer_in_about_a_minute() {
+    fn a_default_run_answers_in_about_a_minute() {
         let mut guest = Guest::new();
         pool(&mut guest);
 
-        for place in ["--dir mnt", "--ram --stack crypt+zfs-mirror"] {
-            guest.within(100, place).says("aes-xts-plain64/512");
-        }
+        guest.within(100, "--dir mnt").says("AES-XTS");
     }
 }

@@ -10,6 +10,7 @@ mod faults;
 mod guards;
 mod killed;
 mod machines;
+mod recipes;
 mod schemes;
 mod stacks;
 mod sweep;

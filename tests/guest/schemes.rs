@@ -14,7 +14,7 @@ impl Guest {
             .run("advise --unlock-memory 16m --unlock-time 10ms --format csv")
             .exits(0)
             .rows();
-        let is_own = |row: &&Row| row["advice"].contains(&format!("To make {stack} on"));
+        let is_own = |row: &&Row| row["advice"].contains(&format!("(`{stack}`) on"));
         let commands: Vec<&Row> = matching(&advice, "topic=stack")
             .into_iter()
             .filter(is_own)
@@ -43,7 +43,9 @@ impl Guest {
 #[test]
 fn fscrypt_is_proved_on_both_filesystems_with_both_ciphers() {
     let guest = Guest::new();
-    let run = format!("{QUICK} --ram --size 96m --stack ext4+fscrypt,f2fs+fscrypt");
+    let run = format!(
+        "{QUICK} {XTS} -c xchacha12,aes-adiantum-plain64 --ram --size 96m --stack ext4+fscrypt,f2fs+fscrypt"
+    );
     let rows = guest.run(&run).exits(0).rows();
 
     all_ok(&rows);
@@ -100,7 +102,7 @@ fn small_files_are_read_back_cold_and_flushes_are_timed() {
     );
     guest
         .run("advise")
-        .says("to a flushed write of 2300 B")
+        .says("A flushed write of 2300 B takes")
         .says("too few flushes");
 }
 
@@ -131,8 +133,8 @@ fn a_rival_that_is_missing_says_what_to_install() {
     }
     guest
         .run("advise")
-        .says("Use crypt+ext4 rather than ext4+fscrypt")
-        .says("On ext4+fscrypt, it keeps");
+        .says("Use ext4 on dm-crypt rather than fscrypt on ext4")
+        .says("In fscrypt on ext4, encryption");
 }
 
 #[test]
@@ -231,8 +233,8 @@ fn the_commands_for_zfs_run_as_printed_and_a_killed_pool_is_removed() {
 
     all_ok(&guest.run(&format!("{LONGER} {run}")).exits(0).rows());
     assert_eq!(checksum(&disks[0]), blank);
-    let check = "seq 9999 >/tmp/made/secret/file; zfs unmount secure/secret; zfs unload-key secure/secret
-        echo passphrase | zfs mount -l secure/secret; seq 9999 | cmp - /tmp/made/secret/file; zpool destroy secure";
+    let check = "seq 9999 >/tmp/made/file; test $(zfs get -Ho value encryption /tmp/made) = aes-256-gcm; zfs unmount secure; zfs unload-key secure
+        echo passphrase | zfs mount -l secure; seq 9999 | cmp - /tmp/made/file; zpool destroy secure";
     guest.make_advised("zfs-raidz1+zfs-native", &disks, check);
 
     let mut child = guest.start_sampling(
@@ -248,4 +250,34 @@ fn the_commands_for_zfs_run_as_printed_and_a_killed_pool_is_removed() {
     child.wait().unwrap();
     guest.run("cleanup").exits(0).says("Removed the pool");
     assert_eq!(sh("zpool list -H -o name"), "");
+}
+
+#[test]
+fn a_roomy_zfs_pool_holds_no_write_back_and_its_reads_are_confirmed() {
+    let mut guest = Guest::new();
+    let disk = guest.disk("4G", "");
+    let stalls = || {
+        sh("awk '/^dmu_tx_quota/ { print $3 }' /proc/spl/kstat/zfs/dmu_tx")
+            .parse::<u64>()
+            .unwrap()
+    };
+    let before = stalls();
+    let run = format!(
+        "--device {disk} --destroy --stack zfs+zfs-native --rw read,write --rounds 1 --time 500ms"
+    );
+    let rows = guest
+        .run(&format!("{run} --format csv -o roomy"))
+        .exits(0)
+        .rows();
+
+    all_ok(&rows);
+    assert!(
+        stalls() - before <= 2
+            && rows
+                .iter()
+                .all(|row| !row["caveats"].contains("small-pool")),
+        "{}",
+        stalls() - before
+    );
+    assert!(guest.read("roomy").contains(r#""zfs":{"version":"2."#));
 }

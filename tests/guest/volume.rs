@@ -1,12 +1,13 @@
 //! `--volume`, on a system that is encrypted already. These need `boot --nvme 512M`.
 
+use crate::common::fixes::Audit;
 use crate::*;
 use rustix::process::Signal;
 use serde_json::Value;
 
 const DISK: &str = "/dev/nvme0n1";
 const FORMAT: &str =
-    "echo x | cryptsetup luksFormat -q --pbkdf pbkdf2 --pbkdf-force-iterations 1000";
+    "echo secret | cryptsetup luksFormat -q --pbkdf pbkdf2 --pbkdf-force-iterations 1000";
 const CBC: &str = "-c aes-cbc-essiv:sha256 -s 256 --sector-size 512";
 const SHORT: &str = "--rounds 6 --time 10ms --iodepth 1 --size 16m";
 
@@ -15,7 +16,7 @@ fn encrypt(guest: &mut Guest, device: &str, name: &str, format: &str, open: &str
     guest.with(
         &format!(
             "modprobe -a dm-crypt ext4; {FORMAT} {format} {device}
-             echo x | cryptsetup open {open} {device} {name}"
+             echo secret | cryptsetup open {open} {device} {name}"
         ),
         &format!("cryptsetup close {name}"),
     );
@@ -79,8 +80,13 @@ fn a_bare_run_on_an_encrypted_system_measures_the_volume_in_use() {
         binary()
     ));
     println!("{shown}");
-    assert!(shown.starts_with("The volume test-v on /dev/nvme0n1p1 uses aes-cbc-essiv:sha256/256"));
-    assert!(!shown.contains("luksFormat") && shown.contains("cryptsetup reencrypt --cipher"));
+    let flowing = shown.split_whitespace().collect::<Vec<_>>().join(" ");
+    let screen = &shown[shown.find("Your volume:").unwrap()..];
+    assert!(flowing.contains("ext4 on LVM on LUKS2 on nvme0n1") && flowing.contains("problems"));
+    assert!(
+        !shown.contains("luksFormat") && flowing.contains("sudo cryptmark audit /dev/nvme0n1p1")
+    );
+    assert!(!screen.contains("test-v") && screen.lines().count() <= 30);
     assert_eq!(sh("dmsetup table --showkeys test-v"), table);
 
     let saved = guest.read("r.jsonl");
@@ -100,8 +106,11 @@ fn a_bare_run_on_an_encrypted_system_measures_the_volume_in_use() {
         "direction=write status=ok in_use=true target=file factor=",
     );
     assert_eq!(
-        (writes.len(), matching(&rows, "direction=write").len()),
-        (2, 2)
+        (
+            writes.len(),
+            matching(&rows, "direction=write target=volume").len()
+        ),
+        (3, 0)
     );
     assert_eq!(matching(&rows, "direction=encrypt status=ok").len(), 1);
 
@@ -135,7 +144,7 @@ fn a_bare_run_on_an_encrypted_system_measures_the_volume_in_use() {
         as_user.replace(&binary(), "/tmp/user-copy")
     ));
     assert!(
-        shown.contains("sudo cryptmark --volume") && !shown.contains("keeps"),
+        shown.contains("sudo cryptmark --volume") && !shown.contains("luksFormat"),
         "{shown}"
     );
 
@@ -147,6 +156,22 @@ fn a_bare_run_on_an_encrypted_system_measures_the_volume_in_use() {
         tuned.contains(",volume,") && !tuned.contains(",write,"),
         "{tuned}"
     );
+
+    for (preset, answer) in [
+        ("desktop", "during a large write: the slowest 1%"),
+        ("database", "by an estimate over RAM"),
+    ] {
+        let run = format!("--preset {preset} --dir {point} --rounds 2 --time 50ms --size 16m");
+        assert!(
+            !guest
+                .run(&run)
+                .exits(0)
+                .says("Your volume")
+                .says(answer)
+                .stdout
+                .contains("luksFormat")
+        );
+    }
 }
 
 #[test]
@@ -175,7 +200,7 @@ fn reads_alone_write_nothing_and_a_kill_leaves_the_volume_free_to_open() {
     );
     wait_for("the mapping to go", || sh(ours).is_empty());
     sh(&format!(
-        "cryptsetup close test-v; echo x | cryptsetup open {DISK} test-v"
+        "cryptsetup close test-v; echo secret | cryptsetup open {DISK} test-v"
     ));
     guest.run("cleanup").exits(0);
 
@@ -216,27 +241,32 @@ fn favour(guest: &Guest, wins: impl Fn(&Value) -> bool) {
     guest.write("favoured.jsonl", text);
 }
 
-/// Runs the one printed command that has `word`, then opens, mounts and reads the volume anew.
-fn obey(guest: &Guest, device: &str, word: &str) -> String {
+/// Follows the advice: runs the audit that it names, and that audit's steps for the change. Then it opens,
+/// mounts and reads the volume anew.
+fn obey(guest: &Guest, device: &str, option: &str) -> String {
     let advice = guest
         .run("advise favoured.jsonl --format csv")
         .exits(0)
         .rows();
     let commands = advice.iter().map(|row| &row["command"]);
     let [command] = commands
-        .filter(|one| one.contains(word))
+        .filter(|one| one.contains(option))
         .collect::<Vec<_>>()[..]
     else {
-        panic!("not one command with {word} in {advice:#?}");
+        panic!("not one command with {option} in {advice:#?}");
     };
-
-    let command = command
-        .replace("/dev/YOUR_DEVICE", device)
-        .replace("YOUR_MAPPING", "test-v");
+    Audit::of(
+        guest,
+        &format!(
+            "{} --unlock-time 1m",
+            command.strip_prefix("sudo cryptmark audit ").unwrap()
+        ),
+    )
+    .apply(guest);
     let point = guest.path("mnt");
     sh(&format!(
-        "echo x | {command}; umount {point:?}; cryptsetup close test-v
-         echo x | cryptsetup open {device} test-v; mount /dev/mapper/test-v {point:?}
+        "umount {point:?}; cryptsetup close test-v
+         echo secret | cryptsetup open {device} test-v; mount /dev/mapper/test-v {point:?}
          grep -q kept {point:?}/note; dmsetup table test-v"
     ))
 }
@@ -253,7 +283,7 @@ fn each_command_for_a_volume_in_use_leaves_it_readable() {
         &mut guest,
         "/dev/sda",
         "test-v",
-        CBC,
+        "--sector-size 4096 --pbkdf argon2id --pbkdf-memory 65536 --pbkdf-force-iterations 4",
         "--allow-discards --perf-no_write_workqueue",
     );
     ext4("/dev/mapper/test-v");
@@ -267,26 +297,16 @@ fn each_command_for_a_volume_in_use_leaves_it_readable() {
     favour(&guest, |setup| {
         setup["flags"].to_string().contains("no_read")
     });
-    let table = obey(&guest, "/dev/sda", "refresh");
+    let table = obey(&guest, "/dev/sda", "--flags");
     assert!(
-        table.ends_with("allow_discards no_read_workqueue no_write_workqueue"),
-        "{table}"
-    );
-
-    // All being equal, a cipher that is not sound gives way to the default.
-    favour(&guest, |setup| {
-        setup["cipher"] == "aes-xts-plain64" && setup["sector_size"] == 512
-    });
-    let table = obey(&guest, "/dev/sda", "reencrypt");
-    assert!(
-        table.contains("aes-xts-plain64 :64:") && !table.contains("sector_size"),
+        table.contains("allow_discards no_read_workqueue no_write_workqueue"),
         "{table}"
     );
 
     favour(&guest, |setup| {
         setup["cipher"].to_string().contains("adiantum") && setup["sector_size"] == 4096
     });
-    let table = obey(&guest, "/dev/sda", "reencrypt");
+    let table = obey(&guest, "/dev/sda", "--cipher");
     assert!(
         table.contains("adiantum") && table.contains("sector_size:4096"),
         "{table}"
@@ -316,18 +336,15 @@ fn btrfs_over_two_volumes_names_both_and_luks1_gets_no_command() {
     outcome
         .says("test-v on /dev/nvme0n1")
         .says(&format!("test-w on {second}"))
-        .says("it writes");
+        .says("Random writes");
 
     let outcome = guest
         .run(&format!("--volume /dev/mapper/test-v {quick} {SHORT}"))
         .exits(0);
-    assert!(
-        !outcome
-            .says("That needs LUKS2")
-            .stdout
-            .contains("cryptsetup re")
-    );
-
+    assert!(!outcome.stdout.contains("cryptsetup re"));
+    guest
+        .run("advise")
+        .says("cryptmark has no safe steps for that here");
     guest
         .run("--volume /tmp")
         .exits(3)
@@ -343,4 +360,127 @@ fn btrfs_over_two_volumes_names_both_and_luks1_gets_no_command() {
         steps.contains("--readonly") && !steps.contains("nvme"),
         "{steps}"
     );
+}
+
+#[test]
+fn a_mapping_that_changes_or_is_suspended_stops_the_run() {
+    let mut guest = Guest::new();
+    blank_nvme(&mut guest);
+    encrypt(&mut guest, DISK, "test-v", "", "");
+    for (change, said) in [
+        (
+            "echo secret | cryptsetup refresh --perf-same_cpu_crypt test-v",
+            "test-v was changed",
+        ),
+        ("dmsetup suspend test-v", "test-v was suspended"),
+    ] {
+        let child = guest.start_sampling(
+            "--volume test-v --rw randread --rounds 1000 --time 20ms --size 16m --format csv",
+            &format!("r{}", said.len()),
+        );
+        sh(change);
+        // A read that was under way waits for the resume.
+        sh("sleep 3; dmsetup resume test-v");
+        let outcome = Outcome::of(child);
+        assert!(outcome.code == Some(1), "{outcome:?}");
+        outcome.says(said);
+    }
+}
+
+mod live {
+    use super::*;
+
+    const RUN: &str = "tune --volume mnt --live --key-file key --for nas --time 20ms --size 16m";
+
+    fn mounted() -> Guest {
+        let mut guest = Guest::new();
+        blank_nvme(&mut guest);
+        encrypt(
+            &mut guest,
+            DISK,
+            "test-v",
+            "",
+            "--allow-discards --perf-same_cpu_crypt",
+        );
+        ext4("/dev/mapper/test-v");
+        mount(&mut guest, "/dev/mapper/test-v", 16);
+        guest.write("key", "secret");
+        guest
+    }
+
+    fn state() -> String {
+        sh(&format!(
+            "dmsetup table test-v | cut -d' ' -f9-; cryptsetup luksDump {DISK} | grep -E 'Flags|Epoch'"
+        ))
+    }
+
+    #[test]
+    fn it_keeps_other_options_asks_a_handful_of_times_and_restores_the_mapping() {
+        let mut guest = mounted();
+        let (before, calls) = (state(), guest.path("calls"));
+        guest.wrap(
+            "cryptsetup",
+            &format!(r#"[ "$1" != refresh ] || echo "$*" >>{calls:?}; exec $real "$@""#),
+        );
+
+        guest.run(RUN).exits(0).says("up to 6 times");
+        let calls = guest.read("calls");
+        assert!(
+            (4..=6).contains(&calls.lines().count()) && !calls.contains("--persistent"),
+            "{calls}"
+        );
+        assert!(
+            calls
+                .lines()
+                .all(|call| call.contains("--allow-discards --perf-same_cpu_crypt")),
+            "{calls}"
+        );
+        assert_eq!(state(), before);
+
+        let child = guest.start(&RUN.replace("20ms", "1s"));
+        wait_for("a switch", || state() != before);
+        signal(&child, Signal::INT);
+        Outcome::of(child).exits(130);
+        assert_eq!(state(), before);
+        guest.run("cleanup").exits(0).says("Nothing was left");
+    }
+
+    #[test]
+    fn kills_at_random_moments_leave_a_writer_s_data_intact() {
+        let (guest, mut random) = (mounted(), fastrand::Rng::with_seed(23));
+        let (before, point) = (state(), guest.path("mnt"));
+        let writer = format!(
+            "cd {point:?}; n=0; until [ -e ../stop ]; do n=$((n % 40 + 1)); head -c 256k /dev/urandom | tee f$n | sha256sum | sed s/-/f$n/ >../sum$n; sync f$n; done"
+        );
+        let mut writer = std::process::Command::new("sh")
+            .args(["-ec", &writer])
+            .spawn()
+            .unwrap();
+
+        for _ in 0..4 {
+            let mut child = guest.start(RUN);
+            wait_for("a switch", || state() != before);
+            std::thread::sleep(std::time::Duration::from_millis(random.u64(..2500)));
+            child.kill().unwrap();
+            child.wait().unwrap();
+            wait_for("cryptsetup to end", || {
+                sh("pgrep -x cryptsetup || true").is_empty()
+            });
+
+            let said = guest
+                .run("cleanup")
+                .exits(0)
+                .says("until the next boot")
+                .stdout;
+            sh(said.lines().last().unwrap());
+            assert_eq!(state(), before);
+        }
+
+        guest.write("stop", "");
+        assert!(writer.wait().unwrap().success());
+        sh(&format!(
+            "umount {point:?}; cryptsetup close test-v; echo secret | cryptsetup open {DISK} test-v; e2fsck -fn /dev/mapper/test-v
+            mount /dev/mapper/test-v {point:?}; cd {point:?}; cat ../sum* | sha256sum --check --quiet"
+        ));
+    }
 }

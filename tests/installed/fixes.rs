@@ -4,7 +4,7 @@ use crate::*;
 const SOUND_KDF: &str = "--pbkdf argon2id --pbkdf-memory 65536 --pbkdf-force-iterations 4";
 const QUICK_KDF: &str = "--pbkdf pbkdf2 --pbkdf-force-iterations 1000";
 /// Every key derivation is slow on an emulated CPU, so the tests of other fixes allow for that.
-const PATIENT: &str = "--unlock-time 8s";
+const PATIENT: &str = "--unlock-time 1m";
 
 fn can_trim(folder: &str) -> bool {
     Command::new("fstrim")
@@ -88,7 +88,7 @@ fn an_old_cipher_is_replaced_only_once_the_boot_names_no_key_slot() {
         &[
             |user| {
                 write_files("/root");
-                let audit = Audit::of(user, PATIENT);
+                let audit = Audit::of(user, "");
                 audit.assert_withheld("legacy-cipher", "`key-slot=0` in /etc/crypttab");
                 assert_eq!(audit.fixes(), "weak-kdf small-sectors");
                 audit.apply(user);

@@ -7,6 +7,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod fixes;
+mod pick;
 
 use common::fixes::Audit;
 use common::*;

@@ -1,22 +1,23 @@
 //! Which cipher to use. The most standard sound one is the incumbent, and keeps its place unless another
 //! clearly beats it: a tie goes to the stronger, more standard choice.
 
-use super::claim::{Advice, Basis, Claim, Confidence, Unmeasured};
+use super::claim::{Advice, Claim, Confidence, Grounds, Unmeasured};
+use super::contest::{self, contest};
 use super::options::AdviceOptions;
 use super::partial;
 use crate::analysis::row::{Group, Row};
 use crate::analysis::rows::Results;
-use crate::analysis::stats::Estimate;
-use crate::case::{Engine, Setup};
+use crate::analysis::stats::{Estimate, HIGH_MARGIN, MARGIN};
+use crate::case::{Engine, Fidelity, Setup};
+use crate::cipher::drivers::Acceleration;
 use crate::cipher::{self, Iv, Keyed, Security, Spec};
 use crate::facts::Medium;
-use crate::plan::cost::LEAST_ROUNDS;
+use crate::plan::LEAST_ROUNDS;
 use crate::scheme;
 use crate::units::{MIB, Speed};
+use crate::volume::SectorRisk;
 use std::cmp::Reverse;
 
-/// What a challenger has to gain on a real disk, and where only the cipher was measured or its key is shorter.
-const MARGINS: (f64, f64) = (1.10, 1.25);
 const ORDER: [&str; 8] = [
     "aes-xts",
     "aes-hctr2",
@@ -38,8 +39,21 @@ pub struct Choice<'r, 'a> {
     pub on_disk: bool,
     pub confidence: Confidence,
     pub advice: Vec<Advice>,
-    /// The cases of comparisons that more rounds could settle.
-    pub close_calls: Vec<usize>,
+    /// The rows that were set against other ciphers, which may have larger sectors than `group`.
+    pub compared: Option<Group<'r, 'a>>,
+    /// The ciphers that may yet win, each with its speed over this one's and what it has to gain.
+    challengers: Vec<(Group<'r, 'a>, Estimate, f64)>,
+}
+
+impl<'r, 'a> Choice<'r, 'a> {
+    /// The challengers that more samples could let win.
+    pub fn close_calls(&self, precision: f64) -> impl Iterator<Item = &Group<'r, 'a>> {
+        let open = self
+            .challengers
+            .iter()
+            .filter(move |(_, ratio, margin)| contest::is_open(*ratio, *margin, precision));
+        open.map(|(group, ..)| group)
+    }
 }
 
 /// The cipher that advice would name for a setup. That has the plain64 IV, and may quote only that
@@ -152,63 +166,83 @@ fn contenders<'r, 'a>(groups: &[Group<'r, 'a>]) -> Vec<Group<'r, 'a>> {
     all
 }
 
-/// What came of setting each contender against the best so far.
-struct Contest<'g, 'r, 'a> {
-    best: &'g Group<'r, 'a>,
-    beaten: Option<(&'a Setup, Estimate)>,
-    rivals: Vec<(&'a Setup, Estimate)>,
-    close_calls: Vec<usize>,
+/// What decides how much a cipher has to gain over another.
+struct Terms<'r, 'a> {
+    results: &'r Results<'a>,
+    is_real_disk: bool,
+    has_slow_aes: bool,
+    disk_speed: Option<Speed>,
 }
 
-fn contest<'g, 'r, 'a>(
-    incumbent: &'g Group<'r, 'a>,
-    contenders: &'g [Group<'r, 'a>],
-    real_disk: bool,
-    disk_speed: Option<Speed>,
-) -> Contest<'g, 'r, 'a> {
-    let mut contest = Contest {
-        best: incumbent,
-        beaten: None,
-        rivals: Vec::new(),
-        close_calls: Vec::new(),
-    };
-
-    for challenger in contenders
-        .iter()
-        .filter(|group| group.setup != incumbent.setup)
-    {
-        let best = contest.best;
-        let Some(ratio) = challenger.against(best) else {
-            continue;
-        };
-        contest.rivals.push((challenger.setup, ratio));
-
-        // Portable code can win, and never lose. Nor is anything given up for speed that no disk will see.
-        let weaker = challenger.rows[0].strength < best.rows[0].strength;
-        let held_back = real_disk || disk_speed.is_some_and(|disk| disk.0 > best.speed());
-        if best.rows[0].is_lower_bound() || (!held_back && (weaker || disk_speed.is_some())) {
-            continue;
-        }
-
-        let margin = if real_disk && !weaker {
-            MARGINS.0
-        } else {
-            MARGINS.1
-        };
-        if ratio.is_above(margin) || (challenger.rows[0].rounds.is_empty() && ratio.median > margin)
-        {
-            (contest.beaten, contest.best) = (Some((best.setup, ratio)), challenger);
-        } else if ratio.median > margin || (ratio.median > 1.0 && ratio.bounds().1 > margin) {
-            contest.close_calls.extend(
-                challenger
-                    .rows
-                    .iter()
-                    .chain(&best.rows)
-                    .map(|row| row.index),
-            );
-        }
+impl Terms<'_, '_> {
+    fn speed_in_memory(&self, group: &Group) -> Option<f64> {
+        let (record, ciphers) = (self.results.record, group.setup.ciphers());
+        let own = record
+            .screenings()
+            .find(|one| record.header.cases[one.case].setup.ciphers() == ciphers);
+        own.map(|one| one.bytes_per_second)
     }
-    contest
+
+    fn margin(&self, challenger: &Group, best: &Group) -> Option<f64> {
+        let is_weaker = challenger.rows[0].strength < best.rows[0].strength;
+        let margin = if self.is_real_disk && !is_weaker {
+            MARGIN
+        } else {
+            HIGH_MARGIN
+        };
+
+        // Nothing is given up for speed that no disk will see.
+        let holds_disk_back =
+            self.is_real_disk || self.disk_speed.is_some_and(|disk| disk.0 > best.speed());
+        let gains_nothing = !holds_disk_back && (is_weaker || self.disk_speed.is_some());
+        // A disk can only narrow the difference that two ciphers show in memory.
+        let in_memory = self
+            .speed_in_memory(challenger)
+            .zip(self.speed_in_memory(best));
+        let is_no_faster = in_memory.is_some_and(|(own, other)| own <= margin * other);
+        // AES from tables leaks its key through the cache, and this process may have instructions that the kernel lacks.
+        let has_engine = challenger.rows[0]
+            .driver()
+            .is_some_and(|driver| Acceleration::of(driver) == Acceleration::Engine);
+        let is_unsafe_aes = self.has_slow_aes
+            && has_spec(challenger, |spec| spec.cipher == "aes")
+            && challenger.setup.source.fidelity().is_some()
+            && !(has_engine && challenger.setup.source.fidelity() != Some(Fidelity::Estimate));
+
+        // Portable code can win, and never lose.
+        (!best.rows[0].is_lower_bound() && !gains_nothing && !is_no_faster && !is_unsafe_aes)
+            .then_some(margin)
+    }
+}
+
+/// The rows of the same cipher with the sector size that will be advised, if they were measured.
+fn with_safe_sectors<'r, 'a>(
+    results: &Results,
+    groups: &[Group<'r, 'a>],
+    best: &Group<'r, 'a>,
+) -> Group<'r, 'a> {
+    let physical = results
+        .record
+        .header
+        .disk
+        .as_ref()
+        .and_then(|disk| disk.physical_sector);
+    let small = best.setup.with_crypt(|crypt| crypt.sector_size = Some(512));
+    let is_risky =
+        SectorRisk::of(best.setup.sector_size().unwrap_or(512), physical) == SectorRisk::Torn;
+
+    let Some(safe) = groups
+        .iter()
+        .find(|group| is_risky && *group.setup == small)
+    else {
+        return best.clone();
+    };
+    let rows: Vec<&Row> = safe.pairs(best).into_iter().map(|(own, _)| own).collect();
+    if rows.is_empty() {
+        best.clone()
+    } else {
+        Group { rows, ..*safe }
+    }
 }
 
 pub fn confidence_in(group: &Group) -> Confidence {
@@ -270,7 +304,7 @@ pub fn choose<'r, 'a>(
             cipher::DEFAULT
         });
         let evidence = slow_aes.map_or_else(|| partial::for_default(groups), Unmeasured::SlowAes);
-        let advice = vec![claim(&keyed, Basis::Unmeasured(evidence)).general()];
+        let advice = vec![claim(&keyed, Grounds::Unmeasured(evidence)).general()];
         return Choice {
             engine,
             keyed,
@@ -278,53 +312,60 @@ pub fn choose<'r, 'a>(
             on_disk: false,
             confidence: Confidence::General,
             advice,
-            close_calls: Vec::new(),
+            compared: None,
+            challengers: Vec::new(),
         };
     };
 
     let on_disk = !incumbent.setup.in_memory() && !disk.is_some_and(|disk| disk.misleads());
-    let real_disk = on_disk && disk.is_none_or(|disk| disk.medium != Some(Medium::Ram));
-    let Contest {
-        best,
-        beaten,
-        rivals,
-        close_calls,
-    } = contest(incumbent, &contenders, real_disk, options.disk_speed);
-    let (keyed, confidence) = (
-        advisable(best.setup).unwrap_or_else(|| Keyed::built_in(cipher::DEFAULT)),
-        confidence_in(best),
-    );
+    let terms = Terms {
+        results,
+        is_real_disk: on_disk && disk.is_none_or(|disk| disk.medium != Some(Medium::Ram)),
+        has_slow_aes: slow_aes.is_some(),
+        disk_speed: options.disk_speed,
+    };
+    let outcome = contest(incumbent, &contenders, |challenger, best| {
+        terms.margin(challenger, best)
+    });
+    let best = outcome.best;
+    let keyed = advisable(best.setup).unwrap_or_else(|| Keyed::built_in(cipher::DEFAULT));
 
-    let fastest_rival = rivals
-        .into_iter()
-        .max_by(|one, other| one.1.median.total_cmp(&other.1.median));
-    let basis = match beaten {
-        Some((loser, ratio)) => Basis::Beats {
-            loser: loser.clone(),
+    let fastest_rival = outcome
+        .challenges
+        .iter()
+        .max_by(|one, other| one.ratio.median.total_cmp(&other.ratio.median));
+    let basis = match outcome.gain {
+        Some(ratio) => Grounds::Beats {
+            loser: incumbent.setup.clone(),
             ratio,
         },
-        None => Basis::Holds {
+        None => Grounds::Holds {
             setup: best.setup.clone(),
             speed: Speed(best.speed()),
             is_default: keyed == Keyed::built_in(engine.default_cipher)
                 || best.setup.is_cipher(engine.default_cipher),
             slow_aes: slow_aes.is_some(),
-            is_close: !close_calls.is_empty(),
-            rival: fastest_rival.map(|(setup, ratio)| (setup.clone(), ratio)),
+            rival: fastest_rival.map(|one| (one.group.setup.clone(), one.ratio)),
         },
     };
+
+    let confidence = confidence_in(best);
     let claims = [claim(&keyed, basis)]
         .into_iter()
         .chain(key_size(&contenders));
-    let advice = claims.map(|claim| claim.with(confidence)).collect();
+    let challengers = outcome
+        .challenges
+        .iter()
+        .filter_map(|one| Some((one.group.clone(), one.ratio, one.margin?)));
     Choice {
         engine,
-        keyed,
-        group: Some(best.clone()),
+        group: Some(with_safe_sectors(results, groups, best)),
+        compared: Some(best.clone()),
         on_disk,
         confidence,
-        advice,
-        close_calls,
+        advice: claims.map(|claim| claim.with(confidence)).collect(),
+        challengers: challengers.collect(),
+        keyed,
     }
 }
 

@@ -2,14 +2,15 @@
 
 use crate::analysis::stats::Estimate;
 use crate::case::{Caveats, Direction, Engine, Parameters, Setup};
-use crate::cipher::Keyed;
+use crate::cipher::{Flags, Keyed};
 use crate::facts::{Disk, Version};
 use crate::kdf::Kdf;
 use crate::macros::words;
-use crate::plan::search::Purpose;
+use crate::plan::Purpose;
+use crate::record::Ending;
 use crate::scheme::Recipe;
 use crate::units::{Bytes, Speed, Time};
-use crate::volume::{Checked, Reason};
+use crate::volume::{Checked, Reason, SectorRisk};
 
 words! {
     /// What a claim rests on, from most to least sure.
@@ -36,15 +37,14 @@ pub enum Claim {
     /// Use this cipher, as its scheme spells it.
     Cipher {
         keyed: Keyed,
-        basis: Basis,
+        basis: Grounds,
     },
     /// AES-256's speed over AES-128's.
     KeySize(Estimate),
-    /// The share of the baseline's speed that is kept, in large and in small requests.
-    Keeps {
+    /// What encryption costs, for each kind of work.
+    Costs {
         setup: Setup,
-        large: Vec<Share>,
-        small: Vec<Share>,
+        costs: Vec<WorkCost>,
     },
     /// Speeds with no baseline to set them against. `not_a_disk` is the filesystem that they were taken on.
     Speeds {
@@ -62,20 +62,18 @@ pub enum Claim {
         cipher: Speed,
         limit: Limit,
     },
-    NotKnown(Gap),
+    NotKnown(Doubt),
     OwnTest(OwnTest),
     Commit(Commit),
+    Stall(Stall),
     Rivalry(Rivalry),
     /// What the schemes of these setups leave readable.
     Protection(Vec<Setup>),
-    /// How to make a whole stack. `is_answer` says that nothing else will be made.
+    /// How to make a whole stack.
     MakeStack {
         setup: Setup,
         recipe: Recipe,
-        is_answer: bool,
     },
-    /// The commands of several stacks are too many to end a run with.
-    SeeStacks,
     /// These look faster, and are not sound.
     PassedOver(Vec<Setup>),
     /// No cost can be given, since there is encryption under the baseline.
@@ -117,11 +115,7 @@ impl Claim {
     pub(super) fn is_about_formatting(&self) -> bool {
         matches!(
             self,
-            Self::Make { .. }
-                | Self::MakeStack { .. }
-                | Self::SeeStacks
-                | Self::Sectors(_)
-                | Self::Unlock(_)
+            Self::Make { .. } | Self::MakeStack { .. } | Self::Sectors(_) | Self::Unlock(_)
         )
     }
 
@@ -139,7 +133,7 @@ impl Claim {
 }
 
 #[derive(Clone, Debug)]
-pub enum Basis {
+pub enum Grounds {
     /// It clearly beat a more standard cipher.
     Beats {
         loser: Setup,
@@ -151,8 +145,7 @@ pub enum Basis {
         speed: Speed,
         is_default: bool,
         slow_aes: bool,
-        /// More samples might let a rival win.
-        is_close: bool,
+
         rival: Option<(Setup, Estimate)>,
     },
     Unmeasured(Unmeasured),
@@ -181,23 +174,25 @@ pub struct Rivalry {
 /// The fastest stack at one kind of work, against the next.
 #[derive(Clone, Debug)]
 pub struct Lead {
-    pub work: Parameters,
-    pub direction: Direction,
+    pub work: Work,
     pub first: crate::case::Layout,
     pub second: crate::case::Layout,
     pub ratio: Estimate,
-    pub is_clear: bool,
 }
 
-/// The microseconds that encryption adds to a flushed write.
+/// The time of a flushed write, in microseconds.
 #[derive(Clone, Debug)]
 pub struct Commit {
     pub setup: Setup,
     pub block: Bytes,
-    /// At the median.
-    pub added: Estimate,
-    /// What it adds at p99, and that p99 itself.
-    pub tail: Option<(Estimate, Estimate)>,
+    pub median: f64,
+    /// The 99th percentile, where there were flushes enough.
+    pub tail: Option<Estimate>,
+    /// What encryption adds to the median, and to that percentile.
+    pub added: Option<Estimate>,
+    pub added_to_tail: Option<Estimate>,
+    /// What is added was measured over RAM, since the volume in use has no baseline.
+    pub is_estimate: bool,
 }
 
 /// A user's plain and encrypted runs of another tool.
@@ -207,10 +202,12 @@ pub struct OwnTest {
     pub flaws: Vec<Flaw>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct TestPair {
+    /// Which of several disks or runs it is of.
+    pub name: Option<String>,
+    pub work: Parameters,
     pub direction: Direction,
-    pub is_random: bool,
     pub plain: Speed,
     pub encrypted: Speed,
 }
@@ -222,6 +219,10 @@ pub enum Flaw {
     PageCache,
     Sizes,
     Depths,
+    /// One baseline stands for several volumes, which may be on other disks.
+    SharedBaseline,
+    /// An encrypted run has no baseline of its own disk.
+    Unmatched,
 }
 
 /// How it is known that a CPU has no AES instructions.
@@ -231,10 +232,42 @@ pub enum SlowAes {
     RanAt(Speed),
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Share {
+/// One kind of work, as an answer names it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Work {
+    pub parameters: Parameters,
     pub direction: Direction,
+    /// The other workloads of its kind in the result, from which its name has to tell it.
+    pub siblings: Vec<Parameters>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WorkCost {
+    pub work: Work,
+    pub speed: Speed,
     pub factor: Estimate,
+}
+
+/// How long the slowest of the small reads take during a large write, in microseconds.
+#[derive(Clone, Debug)]
+pub struct Stall {
+    pub encrypted: Estimate,
+    /// The same without the write, and without encryption.
+    pub quiet: Option<f64>,
+    pub unencrypted: Option<f64>,
+    /// The speed of those reads with encryption, over that without.
+    pub factor: Option<Estimate>,
+    /// The best other flags that were tried, with their latency and their gain.
+    pub alternative: Option<(Flags, f64, Estimate)>,
+}
+
+impl Stall {
+    /// A desktop is felt to stutter from about this many microseconds on.
+    const NOTICED: f64 = 20_000.0;
+
+    pub fn is_noticeable(&self) -> bool {
+        self.encrypted.median >= Self::NOTICED
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -255,48 +288,67 @@ pub enum Limit {
     Unclear,
 }
 
-/// What a result cannot say.
-#[derive(Clone, Copy, Debug)]
-pub enum Gap {
-    NoDisk,
-    NoBaseline,
+/// What a result cannot say, the most serious first.
+#[derive(Clone, Debug, PartialEq, strum::EnumDiscriminants)]
+#[strum_discriminants(derive(PartialOrd, Ord))]
+pub enum Doubt {
+    VolumeUnmeasured,
+    /// `None` if the file was cut off.
+    CutShort(Option<Ending>),
+    FewRounds(usize),
+    BusyDisk,
+    /// The samples of this work vary too much.
+    Noisy(Vec<Work>),
+    /// Another cipher or setting may be faster.
+    CloseCall,
+    Cached,
+    Throttled,
     NotADisk,
+    NoBaseline,
+    NoDisk,
+    Pasted,
     Estimate,
     KernelCipherOnly,
-    Pasted,
-    BusyDisk,
-    VolumeUnmeasured,
+    Emulated,
     Opal,
     InlineEncryption,
-    Emulated,
 }
 
 /// What can be done to a volume in use.
 #[derive(Clone, Debug)]
 pub enum InPlace {
-    /// `compared` other setups have an interval against it.
-    Nothing { is_best: bool, compared: usize },
+    /// Every other setting that was tried is known to gain too little.
+    Nothing,
+    /// None was shown to gain, and some might.
+    Undecided,
     Change {
-        way: Way,
+        way: InPlaceMethod,
         gain: Box<Gain>,
         /// The cipher in use is not sound.
         for_safety: bool,
-        hindrance: Option<Hindrance>,
-        volume: Option<Box<Checked>>,
+        blocker: Option<Blocker>,
+        /// The kernel's name for the device under the volume.
+        device: Option<String>,
+        sector_risk: SectorRisk,
+    },
+    /// A fresh mapping with the same settings is this much faster, on the driver of these modules.
+    SlowDriver {
+        ratio: Estimate,
+        modules: Vec<String>,
     },
     /// The cipher is not sound, and no sound one was measured.
     SeeAudit,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum Way {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum InPlaceMethod {
     Refresh,
     Reencrypt,
 }
 
 /// Why a change gets no command.
 #[derive(Clone, Copy, Debug)]
-pub enum Hindrance {
+pub enum Blocker {
     Volume(Reason),
     /// With the version that it needs.
     OldCryptsetup(Version),
@@ -311,6 +363,13 @@ pub struct Gain {
     pub ratio: Estimate,
 }
 
+impl Gain {
+    /// Whether the samples leave room for a gain that would be worth having.
+    pub fn could_be_large(&self) -> bool {
+        self.ratio.bounds().1 > crate::analysis::stats::MARGIN
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Search {
     NothingToTry,
@@ -318,6 +377,8 @@ pub enum Search {
     /// The gain has its 99% interval.
     Judged {
         purpose: Purpose,
+        /// The search was of a volume in use.
+        is_in_place: bool,
         gain: Box<Gain>,
         rounds: usize,
         is_gain: bool,
@@ -332,8 +393,17 @@ pub enum Sectors {
     /// `gain` is the speed of 4096-byte sectors over 512-byte ones.
     Use {
         size: u32,
-        physical: Option<u32>,
         gain: Option<Estimate>,
+    },
+    /// The disk is not known, so the size is left to the tool that formats it.
+    Automatic {
+        gain: Option<Estimate>,
+    },
+    /// The disk has 512-byte sectors, so larger ones are only offered. `is_quoted` says that the cost
+    /// was measured with those all the same.
+    Optional {
+        gain: Option<Estimate>,
+        is_quoted: bool,
     },
 }
 

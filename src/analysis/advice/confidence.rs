@@ -34,7 +34,7 @@ pub fn qualify(all: &mut [Advice], results: &Results, subject: Option<&Setup>) {
         let gain = gain_in(&advice.claim);
         let setups = match (&advice.claim, gain) {
             (_, Some(gain)) => vec![&gain.new, &gain.old],
-            (Claim::OwnWrites { setup, .. } | Claim::Keeps { setup, .. }, _) => vec![setup],
+            (Claim::OwnWrites { setup, .. } | Claim::Costs { setup, .. }, _) => vec![setup],
             (Claim::Rivalry(rivalry), _) => rivalry.all.iter().collect(),
             _ => Vec::from_iter(subject),
         };

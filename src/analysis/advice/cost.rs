@@ -1,25 +1,70 @@
 //! What the chosen cipher costs, what the limit is, and what the result cannot say.
 
 use super::choice::Choice;
-use super::claim::{Advice, Claim, Confidence, Gap, Limit, Share, Throughput};
+use super::claim::{Advice, Claim, Confidence, Doubt, Limit, Throughput, Work, WorkCost};
 use super::commits;
 use super::options::AdviceOptions;
 use crate::analysis::row::{Group, Row};
 use crate::analysis::rows::Results;
+use crate::analysis::stats::Estimate;
 use crate::case::Fidelity;
 use crate::facts::Medium;
-use crate::units::{Bytes, Speed};
+use crate::group::grouped;
+use crate::units::Speed;
 
 /// With this share of the baseline's speed left, the disk is what holds things back.
 const DISK_BOUND: f64 = 0.85;
 /// An interval may reach this far across that line.
 const LEEWAY: f64 = 0.05;
 
-fn share(row: &Row) -> Option<Share> {
-    Some(Share {
+/// A row's work, among the others that its setup did.
+pub fn work_of(row: &Row, among: &[&Row]) -> Work {
+    let is_sibling =
+        |other: &&&Row| kind(other) == kind(row) && other.case.workload != row.case.workload;
+    Work {
+        parameters: row.work(),
         direction: row.direction,
-        factor: row.factor?,
-    })
+        siblings: among
+            .iter()
+            .filter(is_sibling)
+            .map(|other| other.work())
+            .collect(),
+    }
+}
+
+/// Rows of one kind differ only in sizes, depths and the like.
+pub fn kind(row: &Row) -> impl std::hash::Hash + Ord + use<> {
+    let work = row.work();
+    (
+        work.background,
+        work.fdatasync,
+        work.is_random(),
+        row.direction,
+    )
+}
+
+/// For each kind of work that a setup did, the row that most surely loses most.
+fn costs(results: &Results, setup: &crate::case::Setup) -> Vec<WorkCost> {
+    let rows: Vec<&Row> = results
+        .ok()
+        .filter(|row| row.setup() == setup && !row.work().background)
+        .collect();
+    let cost = |row: &&Row| {
+        Some(WorkCost {
+            work: work_of(row, &rows),
+            speed: Speed(row.speed()?),
+            factor: row.factor?,
+        })
+    };
+
+    let mut kinds = grouped(rows.iter().copied(), |row| kind(row));
+    kinds.sort_by_key(|rows| kind(rows[0]));
+    let worst = |rows: &Vec<&Row>| {
+        rows.iter()
+            .filter_map(cost)
+            .min_by(|one, other| one.factor.bounds().1.total_cmp(&other.factor.bounds().1))
+    };
+    kinds.iter().filter_map(worst).collect()
 }
 
 pub fn speeds(group: &Group) -> Vec<Throughput> {
@@ -33,8 +78,8 @@ pub fn speeds(group: &Group) -> Vec<Throughput> {
     group.rows.iter().filter_map(speed).collect()
 }
 
-fn limit(shares: &[Share]) -> Limit {
-    let factors = || shares.iter().map(|share| share.factor);
+fn limit(factors: &[Estimate]) -> Limit {
+    let factors = || factors.iter();
     if factors().all(|one| one.median >= DISK_BOUND && one.bounds().0 >= DISK_BOUND - LEEWAY) {
         Limit::Disk
     } else if factors().any(|one| one.median < DISK_BOUND && one.bounds().1 < DISK_BOUND + LEEWAY) {
@@ -44,42 +89,28 @@ fn limit(shares: &[Share]) -> Limit {
     }
 }
 
-/// What `group`, which holds a setup's rows for the deciding work, keeps of the baseline's speed, and why.
+/// What a setup costs, and why. `group` holds its rows for the deciding work.
 pub fn against_baseline(results: &Results, group: &Group, in_ram: bool) -> Option<[Claim; 2]> {
-    let large: Vec<Share> = group
-        .rows
-        .iter()
-        .map(|row| share(row))
-        .collect::<Option<_>>()?;
-    let is_small = |row: &&Row| {
-        row.setup() == group.setup
-            && row.work().is_random()
-            && !group.rows[0].work().is_random()
-            && row.case.workload.block() == Bytes::kib(4)
-    };
-    let small = results
-        .ok()
-        .filter(is_small)
-        .take(2)
-        .filter_map(share)
-        .collect();
-
+    let factors: Vec<Estimate> = group.rows.iter().filter_map(|row| row.factor).collect();
     let limit = if in_ram {
         Limit::CipherOnRam
     } else {
-        limit(&large)
+        limit(&factors)
     };
-    Some([
-        Claim::Keeps {
-            setup: group.setup.clone(),
-            large,
-            small,
-        },
-        Claim::Limit {
-            limit,
-            speeds: speeds(group),
-        },
-    ])
+    let costs = costs(results, group.setup);
+
+    (!costs.is_empty() && !factors.is_empty()).then(|| {
+        [
+            Claim::Costs {
+                setup: group.setup.clone(),
+                costs,
+            },
+            Claim::Limit {
+                limit,
+                speeds: speeds(group),
+            },
+        ]
+    })
 }
 
 fn against_disk(group: &Group, disk: Speed) -> Claim {
@@ -105,10 +136,10 @@ fn against_disk(group: &Group, disk: Speed) -> Claim {
 }
 
 /// The ways in which a disk could encrypt by itself.
-pub fn hardware(disk: &crate::facts::Disk) -> impl Iterator<Item = Gap> {
+pub fn hardware(disk: &crate::facts::Disk) -> impl Iterator<Item = Doubt> {
     let has = [
-        (disk.opal, Gap::Opal),
-        (disk.inline_encryption, Gap::InlineEncryption),
+        (disk.opal, Doubt::Opal),
+        (disk.inline_encryption, Doubt::InlineEncryption),
     ];
     has.into_iter().filter_map(|(has, gap)| has.then_some(gap))
 }
@@ -138,6 +169,12 @@ pub fn advise(results: &Results, choice: &Choice, options: &AdviceOptions) -> Ve
         .then(|| against_baseline(results, group, in_ram))
         .flatten();
     let commits = commits::of(results, setup);
+    let is_latency_only = group.rows.iter().all(|row| row.work().background)
+        || (measured.is_none()
+            && header
+                .cases
+                .iter()
+                .any(|case| case.workload.parameters().background));
     let claims = measured.clone().map(Vec::from).unwrap_or_else(|| {
         let not_a_disk = header
             .disk
@@ -150,16 +187,18 @@ pub fn advise(results: &Results, choice: &Choice, options: &AdviceOptions) -> Ve
             not_a_disk,
         }]
     });
-    // Where every write waits for its flush, neither the disk's speed nor the cipher's is the limit.
+    // Where each request waits for the one before it, neither the disk's speed nor the cipher's is the limit.
+    let is_cached = header.disk.as_ref().is_some_and(|disk| disk.cached);
     let is_latency = group
         .rows
         .iter()
-        .all(|row| row.work().fdatasync || row.case.workload.is_files());
-    let claims = claims
-        .into_iter()
-        .filter(|claim| !(is_latency && matches!(claim, Claim::Limit { .. })));
+        .all(|row| row.work().fdatasync || row.work().is_random() || row.case.workload.is_files());
+    let claims = claims.into_iter().filter(|claim| {
+        !((is_latency || is_cached) && matches!(claim, Claim::Limit { .. })) && !is_latency_only
+    });
     let mut all: Vec<Advice> = claims
         .chain(commits.into_iter().map(Claim::Commit))
+        .chain(commits::stall(results, setup).map(Claim::Stall))
         .map(|claim| claim.with(choice.confidence))
         .collect();
 
@@ -168,19 +207,19 @@ pub fn advise(results: &Results, choice: &Choice, options: &AdviceOptions) -> Ve
         Some(disk) if !choice.on_disk || in_ram => {
             all.push(against_disk(group, disk).with(Confidence::Estimated))
         }
-        _ if measured.is_some() || results.has_encrypted_baseline() => {}
-        _ if setup.in_memory() => gaps.push(Gap::NoDisk),
-        _ if choice.on_disk => gaps.push(Gap::NoBaseline),
-        _ => gaps.push(Gap::NotADisk),
+        _ if measured.is_some() || is_latency_only || results.has_encrypted_baseline() => {}
+        _ if setup.in_memory() => gaps.push(Doubt::NoDisk),
+        _ if choice.on_disk => gaps.push(Doubt::NoBaseline),
+        _ => gaps.push(Doubt::NotADisk),
     }
     gaps.extend(match setup.source.fidelity() {
         Some(Fidelity::Volume) => None,
-        Some(Fidelity::KernelCipher) => Some(Gap::KernelCipherOnly),
-        Some(Fidelity::Estimate) => Some(Gap::Estimate),
-        None => Some(Gap::Pasted),
+        Some(Fidelity::KernelCipher) => Some(Doubt::KernelCipherOnly),
+        Some(Fidelity::Estimate) => Some(Doubt::Estimate),
+        None => Some(Doubt::Pasted),
     });
     gaps.extend(header.disk.iter().flat_map(hardware));
-    gaps.extend(header.host.emulated.then_some(Gap::Emulated));
+    gaps.extend(header.host.emulated.then_some(Doubt::Emulated));
 
     all.extend(gaps.into_iter().map(|gap| Claim::NotKnown(gap).general()));
     all

@@ -1,21 +1,19 @@
 //! What the volume in use costs, and what can be done about it without reinstalling.
 
 use super::choice::confidence_in;
-use super::claim::{Advice, Claim, Confidence, Gain, Gap, Hindrance, InPlace, Way};
-use super::{cost, settings};
+use super::claim::{Advice, Blocker, Claim, Confidence, Doubt, Gain, InPlace, InPlaceMethod};
+use super::contest::{self, PRECISE, contest};
+use super::{commits, cost, settings};
 use crate::analysis::row::{Group, Row, ratio};
 use crate::analysis::rows::Results;
-use crate::analysis::stats::Estimate;
-use crate::analysis::tuning::Outcome;
+use crate::analysis::stats::{Estimate, HIGH_MARGIN, MARGIN};
+use crate::analysis::tuning::SearchOutcome;
 use crate::case::{Direction, Setup, Target};
 use crate::cipher::{Iv, Security};
 use crate::facts::{Medium, Version};
 use crate::record::Header;
 use crate::units::Speed;
-use crate::volume::{Reason, Suitability};
-
-/// What a change has to gain to be worth rewriting every sector for.
-const REWRITE_MARGIN: f64 = 1.25;
+use crate::volume::{Reason, SectorRisk, Suitability};
 
 /// No work may clearly lose more than this to a change.
 const LEAST_KEPT: f64 = 0.95;
@@ -29,69 +27,162 @@ pub fn in_use<'g, 'r, 'a>(groups: &'g [Group<'r, 'a>]) -> Option<&'g Group<'r, '
     groups.iter().find(|group| is_it(group.setup))
 }
 
-/// Another setup on the same blocks, against the one in use.
+/// A fresh mapping with the settings in use.
+fn control<'g, 'r, 'a>(groups: &'g [Group<'r, 'a>], current: &Group) -> Option<&'g Group<'r, 'a>> {
+    let fresh = current.setup.with_crypt(|crypt| crypt.in_use = false);
+    groups.iter().find(|group| *group.setup == fresh)
+}
+
+/// Settings that the volume could be changed to, against those in use.
 struct Candidate<'g, 'r, 'a> {
     group: &'g Group<'r, 'a>,
+    way: InPlaceMethod,
     overall: Estimate,
     each: Vec<Estimate>,
 }
 
-impl<'g, 'r, 'a> Candidate<'g, 'r, 'a> {
-    fn of(group: &'g Group<'r, 'a>, current: &Group<'r, 'a>) -> Option<Self> {
-        let setup = group.setup;
-        let is_other = setup.storage == current.setup.storage
-            && !setup.is_baseline()
-            && !setup.is_in_use()
-            && setup.pinned_driver().is_none();
-
-        let pairs = group.pairs(current);
-        Some(Self {
-            group,
-            overall: ratio(&pairs).filter(|_| is_other)?,
-            each: pairs.iter().filter_map(|pair| ratio(&[*pair])).collect(),
-        })
+impl Candidate<'_, '_, '_> {
+    fn margin(&self) -> f64 {
+        match self.way {
+            InPlaceMethod::Refresh => MARGIN,
+            InPlaceMethod::Reencrypt => HIGH_MARGIN,
+        }
     }
 
-    fn gains(&self, margin: f64) -> bool {
-        self.each.iter().any(|ratio| ratio.is_above(margin))
-            && !self.each.iter().any(|ratio| ratio.is_below(LEAST_KEPT))
+    fn loses(&self) -> bool {
+        self.each.iter().any(|ratio| ratio.is_below(LEAST_KEPT))
+    }
+
+    fn gains(&self) -> bool {
+        self.each.iter().any(|ratio| ratio.is_above(self.margin()))
+            && !self.loses()
             && self.overall.median > 1.0
     }
 
+    fn is_open(&self, precision: f64) -> bool {
+        !self.gains()
+            && !self.loses()
+            && self
+                .each
+                .iter()
+                .any(|ratio| contest::is_open(*ratio, self.margin(), precision))
+    }
+
+    /// The gain of the work that gains most surely.
     fn gain(&self, current: &Setup) -> Gain {
+        let clearest = self
+            .each
+            .iter()
+            .max_by(|one, other| one.bounds().0.total_cmp(&other.bounds().0));
+        let ratio = if self.overall.is_above(1.0) || !self.gains() {
+            self.overall
+        } else {
+            *clearest.unwrap_or(&self.overall)
+        };
         Gain {
             new: self.group.setup.clone(),
             old: current.clone(),
-            ratio: self.overall,
+            ratio,
         }
     }
 }
 
-fn fastest<'c, 'g, 'r, 'a>(
-    all: impl Iterator<Item = &'c Candidate<'g, 'r, 'a>>,
+fn is_unsafe(current: &Group) -> bool {
+    !matches!(
+        current.rows[0].security,
+        Some(Security::Sound | Security::Unknown)
+    )
+}
+
+/// They are set against the control where there is one, so that only their settings differ.
+fn candidates<'g, 'r, 'a>(
+    groups: &'g [Group<'r, 'a>],
+    current: &'g Group<'r, 'a>,
+) -> Vec<Candidate<'g, 'r, 'a>> {
+    let (old, reference) = (current.setup, control(groups, current).unwrap_or(current));
+
+    let candidate = |group: &'g Group<'r, 'a>| {
+        let (new, row) = (group.setup, group.rows[0]);
+        let is_rival = new.storage == old.storage
+            && !new.is_baseline()
+            && !new.is_in_use()
+            && new != reference.setup
+            && new.pinned_driver().is_none();
+        let is_fit_cipher = row.security == Some(Security::Sound)
+            && new
+                .spec()
+                .is_some_and(|spec| spec.iv == Some(Iv::Plain64) && spec.api.is_none())
+            && (is_unsafe(current) || row.strength >= current.rows[0].strength);
+
+        let way = if new.ciphers() == old.ciphers() && new.sector_size() == old.sector_size() {
+            InPlaceMethod::Refresh
+        } else if new.flags() == old.flags() && is_fit_cipher {
+            InPlaceMethod::Reencrypt
+        } else {
+            return None;
+        };
+        let pairs = group.pairs(reference);
+        let overall = ratio(&pairs).filter(|_| is_rival)?;
+        Some(Candidate {
+            group,
+            way,
+            overall,
+            each: pairs.iter().filter_map(|pair| ratio(&[*pair])).collect(),
+        })
+    };
+    groups.iter().filter_map(candidate).collect()
+}
+
+/// The candidates that more samples could show to gain, and the control that they are set against.
+pub fn close_calls<'g, 'r, 'a>(
+    groups: &'g [Group<'r, 'a>],
+    precision: f64,
+) -> (Vec<&'g Group<'r, 'a>>, Option<&'g Group<'r, 'a>>) {
+    let Some(current) = in_use(groups) else {
+        return Default::default();
+    };
+    let open = candidates(groups, current)
+        .into_iter()
+        .filter(|one| one.is_open(precision));
+    (
+        open.map(|one| one.group).collect(),
+        control(groups, current),
+    )
+}
+
+/// A tie goes to the default cipher, which every initramfs and rescue disk can open.
+fn best<'c, 'g, 'r, 'a>(
+    mut all: Vec<&'c Candidate<'g, 'r, 'a>>,
 ) -> Option<&'c Candidate<'g, 'r, 'a>> {
-    all.max_by(|one, other| one.overall.median.total_cmp(&other.overall.median))
+    all.sort_by_key(|one| !one.group.setup.is_cipher(crate::cipher::DEFAULT));
+    let winner = contest(
+        all.first()?.group,
+        all.iter().map(|one| one.group),
+        |_, _| Some(MARGIN),
+    )
+    .best;
+    all.into_iter().find(|one| one.group.setup == winner.setup)
 }
 
 /// A result without the checks, as one that came through CSV, gets no command.
-fn hindrance(header: &Header, way: Way, new: &Setup, old: &Setup) -> Option<Hindrance> {
+fn blocker(header: &Header, way: InPlaceMethod, new: &Setup, old: &Setup) -> Option<Blocker> {
     let Some(volume) = &header.volume else {
-        return Some(Hindrance::Volume(Reason::HeaderNotSeen));
+        return Some(Blocker::Volume(Reason::HeaderNotSeen));
     };
 
     let flags = new.flags().into_iter().flat_map(|flags| &flags.0);
     let (checked, needs) = match way {
-        Way::Refresh => {
+        InPlaceMethod::Refresh => {
             let since = flags.map(|flag| flag.since().1);
             (volume.refresh, since.fold(REFRESH_SINCE, Ord::max))
         }
-        Way::Reencrypt if new.sector_size() == old.sector_size() => {
+        InPlaceMethod::Reencrypt if new.sector_size() == old.sector_size() => {
             (volume.reencrypt, REENCRYPT_SINCE)
         }
-        Way::Reencrypt if new.sector_size() == Some(4096) => {
+        InPlaceMethod::Reencrypt if new.sector_size() == Some(4096) => {
             (volume.large_sectors, REENCRYPT_SINCE)
         }
-        Way::Reencrypt => return Some(Hindrance::OtherSectorSize),
+        InPlaceMethod::Reencrypt => return Some(Blocker::OtherSectorSize),
     };
 
     let is_old = header
@@ -99,89 +190,117 @@ fn hindrance(header: &Header, way: Way, new: &Setup, old: &Setup) -> Option<Hind
         .cryptsetup
         .is_some_and(|one| one < Version(needs));
     match checked {
-        Suitability::Unsuited(reason) => Some(Hindrance::Volume(reason)),
-        Suitability::Suits => is_old.then_some(Hindrance::OldCryptsetup(Version(needs))),
+        Suitability::Unsuited(reason) => Some(Blocker::Volume(reason)),
+        Suitability::Suits => is_old.then_some(Blocker::OldCryptsetup(Version(needs))),
     }
 }
 
-fn change(results: &Results, way: Way, gain: Gain, for_safety: bool) -> InPlace {
+fn change(results: &Results, way: InPlaceMethod, gain: Gain, for_safety: bool) -> InPlace {
     let header = &results.record.header;
-
+    let new_size = gain
+        .new
+        .sector_size()
+        .filter(|size| Some(*size) != gain.old.sector_size());
     InPlace::Change {
         way,
         for_safety,
-        hindrance: hindrance(header, way, &gain.new, &gain.old),
-        volume: header.volume.clone().map(Box::new),
-
+        blocker: blocker(header, way, &gain.new, &gain.old),
+        device: header.volume.as_ref().map(|volume| volume.device.clone()),
+        sector_risk: SectorRisk::of(
+            new_size.unwrap_or(512),
+            header.disk.as_ref().and_then(|disk| disk.physical_sector),
+        ),
         gain: Box::new(gain),
     }
 }
 
-fn refresh(results: &Results, current: &Setup, all: &[Candidate]) -> Option<InPlace> {
-    let only_flags_differ = |one: &&Candidate| {
-        let setup = one.group.setup;
-        setup.ciphers() == current.ciphers() && setup.sector_size() == current.sector_size()
-    };
+/// The best change of flags, the best re-encryption that can be done, and a clearly better one that cannot.
+fn changes(results: &Results, groups: &[Group], current: &Group) -> Vec<InPlace> {
+    let (all, old, for_safety) = (
+        candidates(groups, current),
+        current.setup,
+        is_unsafe(current),
+    );
+    let mut changes = Vec::new();
 
-    let variants = all.iter().filter(only_flags_differ);
-    let best = fastest(variants.filter(|one| one.gains(settings::MARGIN)))?;
-    Some(change(results, Way::Refresh, best.gain(current), false))
-}
+    if let Some(fresh) = control(groups, current)
+        && let Some(ratio) = fresh
+            .against(current)
+            .filter(|ratio| ratio.is_above(MARGIN))
+    {
+        let modules = fresh.rows[0].proof.and_then(|proof| proof.modules.clone());
+        changes.push(InPlace::SlowDriver {
+            ratio,
+            modules: modules.unwrap_or_default(),
+        });
+    }
+    let refresh = best(
+        all.iter()
+            .filter(|one| one.way == InPlaceMethod::Refresh && one.gains())
+            .collect(),
+    );
+    changes
+        .extend(refresh.map(|one| change(results, InPlaceMethod::Refresh, one.gain(old), false)));
 
-/// The best re-encryption that can be done, and a clearly better one that cannot.
-fn reencryptions(results: &Results, current: &Group, all: &[Candidate]) -> Vec<InPlace> {
-    let (old, first) = (current.setup, current.rows[0]);
-    let for_safety = !matches!(first.security, Some(Security::Sound | Security::Unknown));
-
-    let is_wanted = |one: &&Candidate| {
-        let (new, row) = (one.group.setup, one.group.rows[0]);
-        new.flags() == old.flags()
-            && row.security == Some(Security::Sound)
-            && new
-                .spec()
-                .is_some_and(|spec| spec.iv == Some(Iv::Plain64) && spec.api.is_none())
-            && (for_safety || (row.strength >= first.strength && one.gains(REWRITE_MARGIN)))
-    };
-    let is_possible = |one: &&Candidate| {
-        hindrance(&results.record.header, Way::Reencrypt, one.group.setup, old).is_none()
-    };
-    let beats = |one: &Candidate, other: &Candidate| {
-        let ratio = one.group.against(other.group);
-        ratio.is_some_and(|ratio| ratio.is_above(settings::MARGIN))
-    };
-
-    // A tie goes to the default cipher, which every initramfs and rescue disk can open.
-    let best = |wanted: Vec<&Candidate>| {
-        let is_default = |one: &&Candidate| one.group.setup.is_cipher(crate::cipher::DEFAULT);
-        let usual = fastest(wanted.iter().copied().filter(is_default));
-        let rivals = wanted.iter().copied();
-        let best = fastest(rivals.filter(|one| usual.is_none_or(|usual| beats(one, usual))));
-        best.or(usual)
-            .and_then(|best| all.iter().find(|one| std::ptr::eq(*one, best)))
-    };
-
-    let (possible, hindered) = all.iter().filter(is_wanted).partition(is_possible);
+    let rewrites = all
+        .iter()
+        .filter(|one| one.way == InPlaceMethod::Reencrypt && (for_safety || one.gains()));
+    let (possible, blocked) = rewrites.partition(|one| {
+        blocker(
+            &results.record.header,
+            InPlaceMethod::Reencrypt,
+            one.group.setup,
+            old,
+        )
+        .is_none()
+    });
     let possible = best(possible);
-    let hindered = best(hindered).filter(|one| possible.is_none_or(|other| beats(one, other)));
+    let is_better = |one: &&Candidate| {
+        possible.is_none_or(|other| {
+            one.group
+                .against(other.group)
+                .is_some_and(|ratio| ratio.is_above(MARGIN))
+        })
+    };
+    let offers: Vec<&Candidate> = possible
+        .into_iter()
+        .chain(best(blocked).filter(is_better))
+        .collect();
+    changes.extend(
+        offers
+            .iter()
+            .map(|one| change(results, InPlaceMethod::Reencrypt, one.gain(old), for_safety)),
+    );
 
-    let offer = |one: &Candidate| change(results, Way::Reencrypt, one.gain(old), for_safety);
-    let mut offers: Vec<InPlace> = possible.into_iter().chain(hindered).map(offer).collect();
-    offers.extend((offers.is_empty() && for_safety).then_some(InPlace::SeeAudit));
-    offers
+    if offers.is_empty() && for_safety {
+        changes.push(InPlace::SeeAudit);
+    }
+    let cases = &results.record.header.cases;
+    let is_rival =
+        |setup: &Setup| setup.storage == old.storage && !setup.is_baseline() && !setup.is_in_use();
+    if changes.is_empty() && cases.iter().any(|case| is_rival(&case.setup)) {
+        let is_whole = results.missing == 0 && all.iter().all(|one| !one.is_open(PRECISE));
+        changes.push(if is_whole {
+            InPlace::Nothing
+        } else {
+            InPlace::Undecided
+        });
+    }
+    changes
 }
 
 /// The changes that the winner of a search stands for.
 fn searched(results: &Results, old: &Setup, new: Setup) -> Vec<InPlace> {
-    let Some(ratio) = Outcome::of(results.record).and_then(|outcome| outcome.gain) else {
+    let Some(ratio) = SearchOutcome::of(results.record).and_then(|outcome| outcome.gain) else {
         return Vec::new();
     };
 
     let rewrites = new.sector_size() != old.sector_size();
     let ways = [
-        (Way::Refresh, new.flags() != old.flags()),
-        (Way::Reencrypt, rewrites),
+        (InPlaceMethod::Refresh, new.flags() != old.flags()),
+        (InPlaceMethod::Reencrypt, rewrites),
     ];
-    let is_worth_it = !rewrites || ratio.is_above(REWRITE_MARGIN);
+    let is_worth_it = !rewrites || ratio.is_above(HIGH_MARGIN);
 
     let offer = |(way, _)| {
         let (new, old) = (new.clone(), old.clone());
@@ -207,7 +326,9 @@ fn own_writes(results: &Results, current: &Setup) -> Option<Claim> {
         rows.max_by_key(|row| super::choice::weight(row))
     };
 
-    let written = best(&|row| row.setup().is_in_use() && row.direction == Direction::Write)?;
+    let written = best(&|row| {
+        row.setup().is_in_use() && row.direction == Direction::Write && !row.work().fdatasync
+    })?;
     let alone = best(&|row| {
         row.direction == Direction::Encrypt && row.setup().ciphers() == current.ciphers()
     });
@@ -243,10 +364,20 @@ pub fn advise(results: &Results, groups: &[Group], current: &Group) -> Vec<Advic
     };
     let mut all = vec![described.general()];
     let costs = cost(results, current).into_iter();
-    let costs = costs.chain(own_writes(results, current.setup));
+    let costs = costs
+        .chain(own_writes(results, current.setup))
+        .chain(
+            commits::of(results, current.setup)
+                .into_iter()
+                .map(Claim::Commit),
+        )
+        .chain(commits::stall(results, current.setup).map(Claim::Stall));
     all.extend(costs.map(|claim| claim.with(confidence)));
 
-    let gaps = [(busy, Gap::BusyDisk), (header.host.emulated, Gap::Emulated)];
+    let gaps = [
+        (busy, Doubt::BusyDisk),
+        (header.host.emulated, Doubt::Emulated),
+    ];
     let gaps = gaps.into_iter().filter(|(applies, _)| *applies);
     let gaps = gaps
         .map(|(_, gap)| gap)
@@ -259,27 +390,11 @@ pub fn advise(results: &Results, groups: &[Group], current: &Group) -> Vec<Advic
             searched(results, current.setup, winner)
         }
 
-        None => {
-            let others = groups.iter().filter_map(|one| Candidate::of(one, current));
-            let others: Vec<Candidate> = others.collect();
-
-            let mut options = Vec::from_iter(refresh(results, current.setup, &others));
-            options.extend(reencryptions(results, current, &others));
-            let nothing = InPlace::Nothing {
-                is_best: options.is_empty(),
-                compared: others
-                    .iter()
-                    .filter(|one| one.overall.interval.is_some())
-                    .count(),
-            };
-            [nothing].into_iter().chain(options).collect()
-        }
+        None => changes(results, groups, current),
     };
 
     all.extend(options.into_iter().map(|option| match option {
-        InPlace::SeeAudit | InPlace::Nothing { is_best: false, .. } => {
-            Claim::InPlace(option).general()
-        }
+        InPlace::SeeAudit | InPlace::Undecided => Claim::InPlace(option).general(),
         _ => Claim::InPlace(option).with(confidence),
     }));
     all

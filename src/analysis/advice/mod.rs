@@ -1,36 +1,41 @@
 //! Advice from a result alone: typed claims, each with its evidence and how sure it is.
 
+mod answer;
 mod choice;
 mod claim;
 mod commits;
 mod confidence;
+mod contest;
 mod cost;
+mod doubts;
 mod in_place;
 mod options;
 mod own_test;
 mod partial;
+mod priorities;
 mod settings;
 mod sources;
 mod stacks;
-mod standing;
+
+#[cfg(test)]
+mod tests;
 mod unlock;
 
+pub use answer::{Answer, NextStep, Question};
 pub use choice::weight;
 pub use claim::*;
-pub use options::{AdviceOptions, parse_unlock_time};
+pub use cost::{kind, work_of};
+pub use options::{AdviceOptions, parse_unlock_memory, parse_unlock_time};
+pub use priorities::priorities;
 pub use sources::Sources;
 pub use stacks::contenders as stack_contenders;
-pub use standing::standing;
 
 use super::row::Group;
 use super::rows::Results;
 use crate::case::Setup;
 use crate::scheme::Recipe;
+use crate::volume::SectorRisk;
 use choice::Choice;
-
-pub fn advise(results: &Results, options: &AdviceOptions) -> Vec<Advice> {
-    advise_from(&Sources::one(results), options).0
-}
 
 /// Returns with the advice the setup whose figures it quotes.
 pub fn advise_from<'a>(
@@ -52,12 +57,14 @@ pub fn advise_from<'a>(
         }
         // Whoever asks about a volume that holds data must never be told how to format one.
         None if header.cases.iter().any(|case| case.setup.is_in_use()) => {
-            all.push(Claim::NotKnown(Gap::VolumeUnmeasured).general());
+            all.push(Claim::NotKnown(Doubt::VolumeUnmeasured).general());
             None
         }
         None => {
             let choice = choice::choose(results, &groups, options);
+            let is_close = choice.on_disk && choice.close_calls(contest::PRECISE).next().is_some();
             all.extend(for_new_volume(sources, &groups, &choice, options));
+            all.extend(is_close.then(|| Claim::NotKnown(Doubt::CloseCall).general()));
             if results.has_encrypted_baseline() || sources.for_own_test().is_some() {
                 all.retain(|advice| !advice.claim.is_about_formatting());
             }
@@ -65,6 +72,8 @@ pub fn advise_from<'a>(
         }
     };
 
+    let doubts = doubts::of(results, subject, &all);
+    all.extend(doubts.into_iter().map(|gap| Claim::NotKnown(gap).general()));
     confidence::qualify(&mut all, results, subject);
     (all, subject)
 }
@@ -105,6 +114,12 @@ fn for_stacks(
     let setups: Vec<Setup> = contenders.iter().map(|group| group.setup.clone()).collect();
     all.extend((!setups.is_empty()).then(|| Claim::Protection(setups.clone()).general()));
 
+    let physical = results
+        .record
+        .header
+        .disk
+        .as_ref()
+        .and_then(|disk| disk.physical_sector);
     // Only the plain64 IV is ever advised.
     let make = |setup: Setup| {
         let keyed = setup
@@ -113,7 +128,9 @@ fn for_stacks(
             .filter(|_| choice::advisable(&setup).is_some())?;
         let recipe = Recipe {
             keyed,
-            sector_size: setup.sector_size(),
+            sector_size: setup
+                .sector_size()
+                .filter(|size| SectorRisk::of(*size, physical) == SectorRisk::None),
             flags: Default::default(),
             offset: None,
             stripe_cache: None,
@@ -122,17 +139,10 @@ fn for_stacks(
             cryptsetup: results.record.header.host.cryptsetup,
             modules: None,
         };
-        Some(
-            Claim::MakeStack {
-                setup,
-                recipe,
-                is_answer: !several,
-            }
-            .general(),
-        )
+        Some(Claim::MakeStack { setup, recipe }.general())
     };
     all.extend(setups.into_iter().filter_map(make));
-    all.extend(several.then(|| Claim::SeeStacks.general()));
+
     all
 }
 

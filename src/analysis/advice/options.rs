@@ -9,14 +9,14 @@ pub struct AdviceOptions {
     #[arg(long, value_name = "SPEED")]
     pub disk_speed: Option<Speed>,
     /// Memory of the machine that will unlock the volume, like 512m
-    #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_unlock_memory)]
     pub unlock_memory: Option<Bytes>,
     /// How long unlocking may take [default: 2s]
     #[arg(long, value_name = "TIME", value_parser = parse_unlock_time)]
     pub unlock_time: Option<Time>,
 }
 
-fn parse_memory(text: &str) -> Result<Bytes, String> {
+pub fn parse_unlock_memory(text: &str) -> Result<Bytes, String> {
     match text.parse()? {
         size if size < Bytes::mib(8) => Err(format!(
             "{size} is less than any machine has; write it like 512m"

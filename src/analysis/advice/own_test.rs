@@ -11,13 +11,33 @@ use std::collections::BTreeSet;
 /// Runs whose bytes differ by more than this were not the same test.
 const SAME_SIZE: std::ops::RangeInclusive<f64> = 0.9..=1.1;
 
-/// The median of the rows that repeat `row`'s work, with its cipher.
-fn usual_speed(row: &Row, among: &[&Row]) -> Option<Speed> {
-    let repeats = among.iter().filter(|other| {
+/// Runs whose speeds differ by more than this factor are not repeats of one another.
+const ALIKE: f64 = 1.3;
+/// More than these are too many to read.
+const MOST_PAIRS: usize = 12;
+
+/// The disk or volume that a row was named after, without the number of its repeat.
+fn place<'a>(row: &Row<'a>) -> Option<&'a str> {
+    row.setup()
+        .run
+        .as_deref()?
+        .split('#')
+        .next()
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+}
+
+/// The speeds of the rows that repeat `row`'s work, with its cipher.
+fn repeats(row: &Row, among: &[&Row]) -> Vec<f64> {
+    let is_repeat = |other: &&&Row| {
         other.case.workload == row.case.workload
             && other.setup().encryption == row.setup().encryption
-    });
-    stats::median(repeats.filter_map(|row| row.speed())).map(Speed)
+    };
+    among
+        .iter()
+        .filter(is_repeat)
+        .filter_map(|row| row.speed())
+        .collect()
 }
 
 fn flaws(plain: &Row, encrypted: &Row) -> Vec<Flaw> {
@@ -31,9 +51,15 @@ fn flaws(plain: &Row, encrypted: &Row) -> Vec<Flaw> {
     let all = [
         (
             Flaw::OneRequest,
-            !other.is_random() && other.iodepth.is_some() && in_flight(encrypted) == 1,
+            !other.is_random()
+                && !other.fdatasync
+                && other.iodepth.is_some()
+                && in_flight(encrypted) == 1,
         ),
-        (Flaw::PageCache, one.buffered || other.buffered),
+        (
+            Flaw::PageCache,
+            (one.buffered || other.buffered) && !other.fdatasync,
+        ),
         (
             Flaw::Sizes,
             one.block_size != other.block_size
@@ -59,28 +85,56 @@ pub fn of(results: &Results) -> Option<OwnTest> {
     for rows in tests {
         let (plain, encrypted): (Vec<&Row>, Vec<&Row>) =
             rows.iter().partition(|row| row.setup().is_baseline());
-        let twin = |row: &Row| {
-            plain
+        let places = grouped(encrypted, |row| place(row));
+        for encrypted in places.iter().take(MOST_PAIRS).filter(|_| !plain.is_empty()) {
+            let name = place(encrypted[0]);
+            let own: Vec<&Row> = plain
                 .iter()
-                .find(|other| other.case.workload == row.case.workload)
-        };
-        let best = encrypted
-            .iter()
-            .take(64)
-            .max_by_key(|row| (twin(row).is_some(), weight(row)));
-        let Some((best, baseline)) =
-            best.and_then(|best| Some((best, twin(best).or(plain.first())?)))
-        else {
-            continue;
-        };
+                .copied()
+                .filter(|row| place(row).is_none() || place(row) == name)
+                .collect();
+            let twin = |row: &Row| {
+                own.iter()
+                    .find(|other| other.case.workload == row.case.workload)
+            };
+            let best = encrypted
+                .iter()
+                .take(64)
+                .max_by_key(|row| (twin(row).is_some(), weight(row)))?;
+            let Some(baseline) = twin(best).or(own.first()) else {
+                found.insert(Flaw::Unmatched);
+                continue;
+            };
+            found.extend(flaws(baseline, best));
+            found.extend(
+                (places.len() > 1 && place(baseline).is_none()).then_some(Flaw::SharedBaseline),
+            );
 
-        found.extend(flaws(baseline, best));
-        pairs.push(TestPair {
-            direction: best.direction,
-            is_random: best.work().is_random(),
-            plain: usual_speed(baseline, &plain)?,
-            encrypted: usual_speed(best, &encrypted)?,
-        });
+            let plain = Speed(stats::median(repeats(baseline, &own))?);
+            let pair = |name, speed| TestPair {
+                name,
+                work: best.work(),
+                direction: best.direction,
+                plain,
+                encrypted: Speed(speed),
+            };
+            let speeds = repeats(best, encrypted);
+            let median = stats::median(speeds.iter().copied())?;
+            if speeds
+                .iter()
+                .all(|speed| speed.max(median) / speed.min(median) < ALIKE.sqrt())
+            {
+                pairs.push(pair(name.map(String::from), median));
+            } else {
+                let run = |(speed, number)| {
+                    pair(
+                        Some(format!("{} run {number}", name.unwrap_or("encrypted"))),
+                        speed,
+                    )
+                };
+                pairs.extend(speeds.into_iter().zip(1..).take(MOST_PAIRS).map(run));
+            }
+        }
     }
     (!pairs.is_empty()).then(|| OwnTest {
         pairs,

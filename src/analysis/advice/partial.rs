@@ -4,6 +4,7 @@ use super::claim::{Claim, SlowAes, Unmeasured};
 use super::cost::speeds;
 use crate::analysis::Results;
 use crate::analysis::row::Group;
+use crate::analysis::stats::{Estimate, MARGIN};
 use crate::cipher::{Security, Spec};
 use crate::units::Speed;
 use indexmap::IndexSet;
@@ -88,9 +89,11 @@ pub fn for_default(groups: &[Group]) -> Unmeasured {
 pub fn passed_over(groups: &[Group], chosen: Option<&Group>) -> Option<Claim> {
     let is_faster = |group: &Group| {
         chosen.is_none_or(|chosen| {
-            let mut pairs = group.pairs(chosen).into_iter();
+            let is_faster = |ratio: Estimate| {
+                ratio.is_above(1.0) || (ratio.interval.is_none() && ratio.median > MARGIN)
+            };
             group.setup.storage == chosen.setup.storage
-                && pairs.any(|(row, own)| row.speed() > own.speed())
+                && group.against(chosen).is_some_and(is_faster)
         })
     };
     let is_unsound = |group: &Group| {

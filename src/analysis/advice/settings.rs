@@ -2,18 +2,18 @@
 
 use super::choice::Choice;
 use super::claim::{Advice, Claim, Confidence, Gain, Search, Sectors};
+use super::contest::contest;
 use crate::analysis::row::Group;
 use crate::analysis::rows::Results;
-use crate::analysis::tuning::{Outcome, Unfinished};
+use crate::analysis::stats::MARGIN;
+use crate::analysis::tuning::{SearchOutcome, Unfinished};
 use crate::case::{Case, Geometry, Integrity, Setup};
 use crate::cipher::Flags;
 use crate::facts::Version;
 use crate::units::Bytes;
+use crate::volume::SectorRisk;
 
-/// Outside a search, the same samples pick a variant and judge it, so it has to gain this much.
-pub const MARGIN: f64 = 1.10;
-
-pub struct Settings {
+pub struct VolumeSettings {
     pub sector_size: Option<u32>,
     pub flags: Flags,
     /// Only where cryptsetup's own would be worse.
@@ -32,7 +32,10 @@ pub fn searched(results: &Results, confidence: Confidence) -> Option<(Advice, Se
         ));
     }
 
-    let (outcome, cases) = (Outcome::of(results.record)?, &results.record.header.cases);
+    let (outcome, cases) = (
+        SearchOutcome::of(results.record)?,
+        &results.record.header.cases,
+    );
     let (old, new) = (
         &cases[outcome.trial.defaults[0]].setup,
         &cases[outcome.trial.challenger[0]].setup,
@@ -42,6 +45,7 @@ pub fn searched(results: &Results, confidence: Confidence) -> Option<(Advice, Se
         None => Claim::Search(Search::NothingToTry).with(confidence),
         Some(ratio) => Claim::Search(Search::Judged {
             purpose: outcome.trial.purpose,
+            is_in_place: cases.iter().any(|case| case.setup.is_in_use()),
             gain: Box::new(Gain {
                 new: new.clone(),
                 old: old.clone(),
@@ -72,6 +76,7 @@ fn best_variant(
     groups: &[Group],
     chosen: &Setup,
     geometry: Option<Geometry>,
+    physical_sector: Option<u32>,
 ) -> Option<(Option<Advice>, Setup)> {
     let fixed = |setup: &Setup| {
         setup
@@ -82,26 +87,25 @@ fn best_variant(
     let variants: Vec<&Group> = groups
         .iter()
         .filter(|group| fixed(group.setup) == chosen_fixed)
+        // Sectors that are a risk are offered by themselves, with their gain.
+        .filter(|group| {
+            group.setup.sector_size() == chosen.sector_size()
+                || SectorRisk::of(group.setup.sector_size().unwrap_or(512), physical_sector)
+                    != SectorRisk::Torn
+        })
         .collect();
 
     let at_own_offset = chosen.with_stack(|stack| stack.offset = Geometry::luks2_offset(geometry));
     let usual = [&at_own_offset, chosen]
         .into_iter()
         .find_map(|setup| variants.iter().find(|group| group.setup == setup))?;
-    let gains = variants.iter().filter_map(|group| {
-        Some((
-            group.setup,
-            group.against(usual).filter(|gain| gain.is_above(MARGIN))?,
-        ))
-    });
-
-    let best = gains.max_by(|one, other| one.1.median.total_cmp(&other.1.median));
-    let gain = best.map(|(new, ratio)| Gain {
-        new: new.clone(),
+    let outcome = contest(usual, variants.iter().copied(), |_, _| Some(MARGIN));
+    let gain = outcome.gain.map(|ratio| Gain {
+        new: outcome.best.setup.clone(),
         old: usual.setup.clone(),
         ratio,
     });
-    let setup = earned(best.map_or(usual.setup, |(setup, _)| setup), usual.setup);
+    let setup = earned(outcome.best.setup, usual.setup);
     Some((
         (variants.len() > 1).then(|| Claim::Variant(gain).with(Confidence::Estimated)),
         setup,
@@ -113,7 +117,7 @@ pub fn choose(
     groups: &[Group],
     choice: &Choice,
     all: &mut Vec<Advice>,
-) -> Settings {
+) -> VolumeSettings {
     let (header, chosen) = (
         &results.record.header,
         choice.group.as_ref().map(|group| group.setup),
@@ -129,7 +133,14 @@ pub fn choose(
             Some(setup)
         }
         None => chosen
-            .and_then(|chosen| best_variant(groups, chosen, geometry))
+            .and_then(|chosen| {
+                best_variant(
+                    groups,
+                    chosen,
+                    geometry,
+                    header.disk.as_ref().and_then(|disk| disk.physical_sector),
+                )
+            })
             .map(|(advice, setup)| {
                 all.extend(advice);
                 setup
@@ -145,7 +156,7 @@ pub fn choose(
     let flags = setup.and_then(Setup::flags).cloned().unwrap_or_default();
     all.extend((flags.is_empty() && !compared).then(|| Claim::NoFlagsOnFaith.general()));
 
-    Settings {
+    VolumeSettings {
         sector_size,
         flags,
         offset,
@@ -226,17 +237,25 @@ fn sector_size(
     let gain = group(4096)
         .zip(group(512))
         .and_then(|(large, small)| large.against(small));
-    let claim = Claim::Sectors(Sectors::Use {
-        size,
-        physical: disk.and_then(|disk| disk.physical_sector),
-        gain,
-    });
+    let physical = disk.and_then(|disk| disk.physical_sector);
+    let was_compared = group(4096).is_some();
+    let (sectors, size) = match SectorRisk::of(if was_compared { 4096 } else { size }, physical) {
+        SectorRisk::Torn => (
+            Sectors::Optional {
+                gain,
+                is_quoted: setup.is_some() && size > 512,
+            },
+            Some(512),
+        ),
+        SectorRisk::Unknown if size == 4096 => (Sectors::Automatic { gain }, None),
+        SectorRisk::None | SectorRisk::Unknown => (Sectors::Use { size, gain }, Some(size)),
+    };
     (
-        claim.with(if gain.is_some() {
+        Claim::Sectors(sectors).with(if gain.is_some() {
             confidence
         } else {
             Confidence::General
         }),
-        Some(size),
+        size,
     )
 }

@@ -11,7 +11,7 @@ pub struct Sources<'r, 'a> {
 }
 
 fn is_search(results: &Results) -> bool {
-    results.record.header.settings.is_search()
+    results.record.header.settings.strategy.purpose().is_some()
 }
 
 /// A volume in use comes first, then a real run before a paste, and a disk before memory.

@@ -2,28 +2,24 @@
 
 use super::choice::weight;
 use super::claim::{Lead, Rivalry};
+use super::contest::contest;
+use super::cost::work_of;
 use crate::analysis::row::Group;
+use crate::analysis::stats::MARGIN;
 use crate::analysis::{Row, ratio};
 use crate::case::{Layer, Setup};
 use crate::cipher::Security;
 use crate::group::grouped;
 use std::cmp::Reverse;
 
-/// What a cipher or a stack has to gain to take the place of a more usual one.
-const MARGIN: f64 = 1.10;
-/// A difference whose whole interval lies beyond this is worth naming.
-const LEAST_LEAD: f64 = 1.03;
 const MOST_WORKS: usize = 4;
 
-/// The first of `groups`, unless a later one clearly beats it.
+/// The first of `groups`, unless a later one that is as strong clearly beats it.
 fn best<'g, 'r, 'a>(groups: &[&'g Group<'r, 'a>]) -> &'g Group<'r, 'a> {
-    groups.iter().fold(groups[0], |best, rival| {
-        let is_weaker = rival.rows[0].strength < best.rows[0].strength;
-        let gains = rival
-            .against(best)
-            .is_some_and(|ratio| ratio.is_above(MARGIN));
-        if gains && !is_weaker { rival } else { best }
-    })
+    let margin = |rival: &Group, best: &Group| {
+        (rival.rows[0].strength >= best.rows[0].strength).then_some(MARGIN)
+    };
+    contest(groups[0], groups.iter().copied(), margin).best
 }
 
 /// For each stack, the sound cipher that would be used on it. Empty unless there are several.
@@ -84,11 +80,10 @@ fn lead(row: &Row, rivals: &[&Group]) -> Option<Lead> {
     };
     let ratio = ratio(&[(first, second)])?;
     Some(Lead {
-        work: row.work(),
-        direction: row.direction,
+        work: work_of(row, &rivals[0].rows),
         first: first.setup().layout(),
         second: second.setup().layout(),
-        is_clear: ratio.is_above(LEAST_LEAD),
+
         ratio,
     })
 }
@@ -102,7 +97,8 @@ fn rivalry(mut rivals: Vec<&Group>) -> Rivalry {
 
     let mut works = rivals[0].rows.clone();
     works.sort_by_key(|row| Reverse(weight(row)));
-    let kinds = grouped(works, |row| (row.work().is_random(), row.direction));
+    let mut kinds = grouped(works, |row| super::cost::kind(row));
+    kinds.sort_by_key(|rows| super::cost::kind(rows[0]));
     let leads = kinds
         .iter()
         .take(MOST_WORKS)

@@ -44,10 +44,19 @@ pub fn judge(all: &[Implementation]) -> (Vec<DriverChoice>, Vec<Finding>) {
     };
     let has_aes = all
         .iter()
-        .any(|one| Acceleration::of(&one.driver) == Acceleration::Instructions);
+        .any(|one| one.acceleration() == Acceleration::Instructions);
     let finding = |choice: &DriverChoice| match &choice.winner {
         None => Some(not_judged(choice.algorithm, Gap::Priorities)),
-        Some(winner) => slow_driver(choice.algorithm, &winner.driver, has_aes.then_some(true)),
+        // On a kernel with the library, that is the only bare cipher, whatever drivers the modes have.
+        Some(winner) if winner.driver == "aes-lib" => {
+            Some(not_judged(choice.algorithm, Gap::AesDrivers))
+        }
+        Some(winner) => slow_driver(
+            choice.algorithm,
+            &winner.driver,
+            winner.acceleration(),
+            has_aes.then_some(true),
+        ),
     };
 
     let mut findings: Vec<Finding> = choices.iter().filter_map(finding).collect();

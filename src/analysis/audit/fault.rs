@@ -7,7 +7,9 @@ use crate::kdf::Cost;
 use crate::macros::words;
 use crate::units::Bytes;
 use crate::volume::unlock::Wait;
-use crate::volume::{Cipher, Format, Issuer, Keyslot, Mode, Reencryption, StackLayer, Withheld};
+use crate::volume::{
+    Issuer, Keyslot, Mode, Reencryption, SegmentCipher, StackLayer, VolumeFormat, Withheld,
+};
 
 words! {
     Severity, "severity" { Critical = "critical", Warning = "warning", Suggestion = "suggestion" }
@@ -28,7 +30,7 @@ pub enum Remedy {
     Change(Vec<Proposal>),
     /// A command that only reads, and shows what the audit lacked.
     Dump {
-        format: Option<Format>,
+        format: Option<VolumeFormat>,
         detached: bool,
     },
     ListDrivers,
@@ -39,7 +41,7 @@ pub enum Remedy {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proposal {
     pub change: Change,
-    pub format: Option<Format>,
+    pub format: Option<VolumeFormat>,
     /// The place of its fix among all of the audit's, or why it has none.
     pub outcome: Result<usize, Withheld>,
 }
@@ -88,7 +90,7 @@ pub enum Fault {
         size: Option<Bytes>,
     },
     Cipher {
-        cipher: Cipher,
+        cipher: SegmentCipher,
         rating: Rating,
     },
     Luks1 {
@@ -112,6 +114,7 @@ pub enum Fault {
         driver: String,
         cpu_has_aes: bool,
         is_geli: bool,
+        is_block_by_block: bool,
     },
     SwapByName {
         device: String,

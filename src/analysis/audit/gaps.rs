@@ -1,6 +1,8 @@
 //! What an audit would need to know of a volume, and does not.
 
-use crate::volume::{Content, Format, HeaderTrouble, Place, Protection, Role, Seen, Volume};
+use crate::volume::{
+    Content, HeaderPlace, HeaderTrouble, Protection, Role, Seen, Volume, VolumeFormat,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Gap {
@@ -51,7 +53,7 @@ fn data_gaps(volume: &Volume) -> Vec<Gap> {
     let encrypted = || segments().filter_map(|one| one.encryption());
     let has_sectors = !matches!(
         volume.format,
-        Some(Format::Zfs | Format::Fscrypt | Format::Stacked)
+        Some(VolumeFormat::Zfs | VolumeFormat::Fscrypt | VolumeFormat::Stacked)
     );
     let is_unseen = volume.segments.is_empty();
     let is_null = volume
@@ -112,20 +114,22 @@ fn header_gaps(volume: &Volume) -> Vec<Gap> {
         _ if volume.one_time_key || header.trouble.is_some() => None,
         (
             Some(
-                Format::Geli
-                | Format::VeraCrypt
-                | Format::FileVault
-                | Format::Fscrypt
-                | Format::Stacked,
+                VolumeFormat::Geli
+                | VolumeFormat::VeraCrypt
+                | VolumeFormat::FileVault
+                | VolumeFormat::Fscrypt
+                | VolumeFormat::Stacked,
             ),
             _,
         ) => Some(Gap::Iterations),
-        (Some(Format::Plain | Format::LoopAes), _) | (_, Seen::Whole) => None,
+        (Some(VolumeFormat::Plain | VolumeFormat::LoopAes), _) | (_, Seen::Whole) => None,
         // A mapping made without cryptsetup has no header to ask for.
         (None, _) if volume.mapping.is_some() => None,
-        (_, Seen::Nothing) if header.place == Some(Place::Detached) => Some(Gap::DetachedHeader),
+        (_, Seen::Nothing) if header.place == Some(HeaderPlace::Detached) => {
+            Some(Gap::DetachedHeader)
+        }
         // Every LUKS1 slot is PBKDF2, which the `luks1` finding judges.
-        (Some(Format::Luks1), Seen::Nothing) => None,
+        (Some(VolumeFormat::Luks1), Seen::Nothing) => None,
         _ if header.keyslots.is_empty() => Some(Gap::Keyslots),
         _ => Some(Gap::RestOfHeader),
     });

@@ -4,7 +4,7 @@ use super::fault::{Fault, Remedy, Severity, SlowUnlock, WeakKdf};
 use super::review::Review;
 use crate::fix::Change;
 use crate::kdf::{Argon2, Cost};
-use crate::volume::{Format, Keyslot, Protection, Seen, Token, unlock};
+use crate::volume::{Keyslot, Protection, Seen, Token, VolumeFormat, unlock};
 
 const FEWEST_PBKDF2_ITERATIONS: u64 = 100_000;
 /// Seconds of unlocking that people start to complain of.
@@ -13,7 +13,7 @@ const SLOW_UNLOCK: f64 = 5.0;
 const TOLERANCE: f64 = 1.25;
 
 pub fn clear_key(review: &mut Review) {
-    let is_bitlocker = review.volume.format == Some(Format::BitLocker);
+    let is_bitlocker = review.volume.format == Some(VolumeFormat::BitLocker);
     for slot in review
         .volume
         .header
@@ -30,7 +30,7 @@ pub fn clear_key(review: &mut Review) {
 }
 
 pub fn luks1(review: &mut Review) {
-    if review.volume.format == Some(Format::Luks1) {
+    if review.volume.format == Some(VolumeFormat::Luks1) {
         let slots_seen = review.volume.header.seen != Seen::Nothing;
         review.add_change(
             Severity::Warning,
@@ -65,7 +65,7 @@ fn reaches_floor(slot: &Keyslot) -> bool {
 
 pub fn weak_kdf(review: &mut Review) {
     let volume = review.volume;
-    let is_zfs = volume.format == Some(Format::Zfs);
+    let is_zfs = volume.format == Some(VolumeFormat::Zfs);
     let mut slots: Vec<&Keyslot> = volume.header.keyslots.iter().collect();
     slots.sort_by_key(|slot| slot.number);
 
@@ -74,7 +74,7 @@ pub fn weak_kdf(review: &mut Review) {
             continue;
         };
         // The `luks1` finding covers LUKS1. For ZFS and GRUB, enough iterations are the best there is.
-        let is_unavoidable = volume.format == Some(Format::Luks1)
+        let is_unavoidable = volume.format == Some(VolumeFormat::Luks1)
             || ((is_zfs || volume.grub().is_some()) && reaches_floor(slot));
         let tokens: Vec<&Token> = volume.header.tokens_of(slot).collect();
         if (weakness == WeakKdf::Pbkdf2 && is_unavoidable)
@@ -137,7 +137,7 @@ pub fn slow_unlock(review: &mut Review) {
     };
 
     // GRUB takes no notice of priorities, and LUKS1 has none.
-    let has_priorities = volume.format == Some(Format::Luks2) && volume.grub().is_none();
+    let has_priorities = volume.format == Some(VolumeFormat::Luks2) && volume.grub().is_none();
     let is_held_up = |wait: &&unlock::Wait| {
         wait.tried_first.contains(&slowest.0)
             && own(&wait.slot).is_some_and(|own| own.2 < slowest.2 / 2.0)

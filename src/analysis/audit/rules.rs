@@ -7,13 +7,13 @@ use super::review::Review;
 use crate::cipher::Security;
 use crate::cipher::drivers::Acceleration;
 use crate::fix::Change;
-use crate::macros::regex;
 use crate::units::Bytes;
 use crate::volume::suits::LARGE_SECTOR;
 use crate::volume::{
-    Content, Encryption, Format, LayerKind, Mode, Place, Role, SectorRisk, Seen, Segment,
-    StackLayer, Volume,
+    Content, HeaderPlace, LayerKind, Mode, Role, SectorRisk, Seen, Segment, SegmentEncryption,
+    StackLayer, Volume, VolumeFormat,
 };
+use lazy_regex::regex;
 
 /// Among findings of one severity, those of earlier rules matter more.
 pub const RULES: &[fn(&mut Review)] = &[
@@ -98,12 +98,12 @@ fn hardware_only(review: &mut Review) {
 }
 
 /// Each cipher that holds data now, or will when a re-encryption ends.
-fn ciphers(volume: &Volume) -> Vec<&Encryption> {
+fn ciphers(volume: &Volume) -> Vec<&SegmentEncryption> {
     let segments = volume
         .segments
         .iter()
         .filter(|one| one.role != Role::Previous);
-    let mut distinct: Vec<&Encryption> = Vec::new();
+    let mut distinct: Vec<&SegmentEncryption> = Vec::new();
     for encryption in segments.filter_map(Segment::encryption) {
         if distinct
             .iter()
@@ -171,7 +171,9 @@ fn small_sectors(review: &mut Review) {
     let volume = review.volume;
     let has_choice = matches!(
         volume.format,
-        None | Some(Format::Luks1 | Format::Luks2 | Format::Plain | Format::Geli)
+        None | Some(
+            VolumeFormat::Luks1 | VolumeFormat::Luks2 | VolumeFormat::Plain | VolumeFormat::Geli
+        )
     );
     let could_divide = volume.size.is_none_or(|size| size.0.is_multiple_of(4096));
     if volume.sector_size() != Some(512) || volume.has_integrity() || !has_choice {
@@ -211,15 +213,24 @@ fn misaligned(review: &mut Review) {
 fn generic_driver(review: &mut Review) {
     let volume = review.volume;
     if let Some(driver) = volume.aes_driver() {
-        review
-            .findings
-            .extend(slow_driver(&volume.name, driver, review.has_aes));
+        review.findings.extend(slow_driver(
+            &volume.name,
+            driver,
+            Acceleration::of(driver),
+            review.has_aes,
+        ));
     }
 }
 
 /// `driver` is one of AES. Without AES instructions there is nothing better to load.
-pub fn slow_driver(subject: &str, driver: &str, has_aes: Option<bool>) -> Option<Finding> {
-    let is_slow = Acceleration::of(driver) == Acceleration::None && has_aes != Some(false);
+pub fn slow_driver(
+    subject: &str,
+    driver: &str,
+    kind: Acceleration,
+    has_aes: Option<bool>,
+) -> Option<Finding> {
+    let is_slow =
+        [Acceleration::None, Acceleration::BlockByBlock].contains(&kind) && has_aes != Some(false);
     let cpu_has_aes = has_aes == Some(true);
 
     is_slow.then(|| Finding {
@@ -233,6 +244,7 @@ pub fn slow_driver(subject: &str, driver: &str, has_aes: Option<bool>) -> Option
             driver: driver.into(),
             cpu_has_aes,
             is_geli: driver == "software",
+            is_block_by_block: kind == Acceleration::BlockByBlock,
         },
         remedy: Remedy::Manual,
     })
@@ -279,7 +291,9 @@ fn implicit_cipher(review: &mut Review) {
 
 fn slow_cipher(review: &mut Review) {
     let volume = review.volume;
-    if volume.format == Some(Format::Zfs) && volume.spec().is_some_and(|spec| spec.mode == "ccm") {
+    if volume.format == Some(VolumeFormat::Zfs)
+        && volume.spec().is_some_and(|spec| spec.mode == "ccm")
+    {
         review.add(Severity::Suggestion, Fault::SlowCipher, Remedy::Manual);
     }
 }
@@ -358,14 +372,20 @@ fn not_judged(review: &mut Review) {
 
     let has_dump = matches!(
         volume.format,
-        None | Some(Format::Luks1 | Format::Luks2 | Format::BitLocker | Format::Tcrypt)
+        None | Some(
+            VolumeFormat::Luks1
+                | VolumeFormat::Luks2
+                | VolumeFormat::BitLocker
+                | VolumeFormat::Tcrypt
+        )
     );
     let names_header = volume
         .crypttab
         .as_ref()
         .is_some_and(|entry| entry.header.is_some());
 
-    let detached = names_header || (volume.is_luks() && volume.header_place() == Place::Detached);
+    let detached =
+        names_header || (volume.is_luks() && volume.header_place() == HeaderPlace::Detached);
     let remedy = if has_dump && gaps.iter().any(Gap::is_in_a_dump) {
         Remedy::Dump {
             format: volume.format,

@@ -89,11 +89,10 @@ pub fn explain(fault: &Fault) -> String {
             "The data offset of {offset} is off the array's {stripe} stripe, so full-stripe \
              writes become read-modify-write."
         ),
-        Fault::GenericDriver {
-            driver,
-            cpu_has_aes,
-            ..
-        } => format!(
+        Fault::GenericDriver { driver, is_block_by_block: true, .. } => format!(
+            "AES runs on {driver}, which takes one block at a time. With AES instructions, a driver for the whole mode is several times faster."
+        ),
+        Fault::GenericDriver { driver, cpu_has_aes, .. } => format!(
             "AES runs on the generic driver ({driver}), {} CPU has AES instructions.",
             if *cpu_has_aes {
                 "although this"

@@ -1,7 +1,7 @@
 //! Fixes as numbered steps, and as JSON.
 
 use crate::analysis::audit::{Audit, VolumeFix};
-use crate::fix::{DEVICE, Fix, Step, Tools};
+use crate::fix::{DEVICE, Fix, FixStep, Tools};
 use crate::report::document::Block;
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ fn overview(fix: &Fix, tools: &Tools) -> String {
     )
 }
 
-fn numbered(steps: &[Step]) -> Block {
+fn numbered(steps: &[FixStep]) -> Block {
     Block::Numbered(
         steps
             .iter()

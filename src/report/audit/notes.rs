@@ -4,7 +4,7 @@ use crate::analysis::audit::{Audit, DriverChoice, Evidence};
 use crate::cipher::drivers::Acceleration;
 use crate::text::{count, list};
 use crate::volume::suits::{self, LARGE_SECTOR};
-use crate::volume::{Format, Issuer, SectorRisk, Volume};
+use crate::volume::{Issuer, SectorRisk, Volume, VolumeFormat};
 use std::collections::BTreeSet;
 
 /// How many names a sentence lists.
@@ -57,7 +57,7 @@ fn grub(volume: &Volume, name: &str) -> Option<String> {
         (_, Some(_)) => Some(format!(
             "{name} is unlocked by GRUB, so it has to keep PBKDF2. Make up for that with a passphrase of at least {words} random words."
         )),
-        (None, _) if volume.format == Some(Format::Luks1) => {
+        (None, _) if volume.format == Some(VolumeFormat::Luks1) => {
             Some("If GRUB unlocks this volume, it takes about ten times as long for each key slot as Linux does.".into())
         }
         _ => None,
@@ -88,8 +88,8 @@ fn larger_sectors(volume: &Volume, name: &str) -> Option<String> {
     })
 }
 
-fn answer(driver: &str) -> &'static str {
-    match Acceleration::of(driver) {
+fn answer(driver: &str, kind: Acceleration) -> &'static str {
+    match kind {
         Acceleration::Instructions if driver == "aesni" => "AES is accelerated, by AES-NI",
         Acceleration::Instructions => "AES is accelerated, by the CPU's AES instructions",
         Acceleration::Engine => {
@@ -98,6 +98,9 @@ fn answer(driver: &str) -> &'static str {
         Acceleration::Assembly => "AES is accelerated, by code written for this CPU",
         Acceleration::Vectors => {
             "AES is only partly accelerated: by vector instructions, not AES ones"
+        }
+        Acceleration::BlockByBlock => {
+            "It uses AES instructions if the CPU has them, but slowly, one block at a time"
         }
         Acceleration::None => "AES is not accelerated",
         Acceleration::Unknown => "The driver's name does not tell whether AES is accelerated",
@@ -128,7 +131,7 @@ fn choice(choice: &DriverChoice) -> String {
     format!(
         "{algorithm} would run on {} ({why}). {}.",
         winner.driver,
-        answer(&winner.driver)
+        answer(&winner.driver, winner.acceleration())
     )
 }
 
@@ -141,7 +144,7 @@ fn acceleration(evidence: &Evidence, audit: &Audit) -> Vec<String> {
         .collect();
     let mut notes: Vec<String> = drivers
         .iter()
-        .map(|one| format!("{} ({one}).", answer(one)))
+        .map(|one| format!("{} ({one}).", answer(one, Acceleration::of(one))))
         .collect();
 
     let uses_aes = |volume: &Volume| volume.spec().is_some_and(|spec| spec.cipher == "aes");

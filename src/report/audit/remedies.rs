@@ -4,7 +4,7 @@ use super::findings::manual_remedy;
 use crate::analysis::audit::{Finding, Proposal, Remedy};
 use crate::fix::{Change, DEVICE};
 use crate::text::list;
-use crate::volume::{Format, Reason, Withheld};
+use crate::volume::{Reason, VolumeFormat, Withheld};
 use std::collections::BTreeSet;
 
 pub fn advise(finding: &Finding) -> String {
@@ -28,11 +28,11 @@ pub fn reading_command(finding: &Finding) -> Option<String> {
     let (action, detached) = match finding.remedy {
         Remedy::ListDrivers => return Some("cat /proc/crypto".into()),
         Remedy::Dump {
-            format: Some(Format::BitLocker),
+            format: Some(VolumeFormat::BitLocker),
             ..
         } => ("bitlkDump", false),
         Remedy::Dump {
-            format: Some(Format::Tcrypt),
+            format: Some(VolumeFormat::Tcrypt),
             ..
         } => ("tcryptDump", false),
         Remedy::Dump { detached, .. } => ("luksDump", detached),
@@ -73,14 +73,14 @@ fn goal(change: &Change) -> String {
     }
 }
 
-fn copy(change: &Change, format: Option<Format>) -> String {
+fn copy(change: &Change, format: Option<VolumeFormat>) -> String {
     let target = match (format, change) {
         (_, Change::Flags(_)) => {
             return "Steps for changing flags are given only for LUKS volumes.".into();
         }
-        (Some(Format::Geli), Change::Cipher(_)) => "GELI provider with AES-XTS",
-        (Some(Format::Geli), Change::SectorSize) => "GELI provider with 4096-byte sectors",
-        (Some(Format::Geli), _) => "GELI provider",
+        (Some(VolumeFormat::Geli), Change::Cipher(_)) => "GELI provider with AES-XTS",
+        (Some(VolumeFormat::Geli), Change::SectorSize) => "GELI provider with 4096-byte sectors",
+        (Some(VolumeFormat::Geli), _) => "GELI provider",
         (_, Change::Cipher(_)) => "volume with AES-XTS (aes-xts-plain64)",
         (_, Change::SectorSize) => "volume with 4096-byte sectors",
         (_, Change::StrongerKdf { .. }) => "VeraCrypt or LUKS2 volume",

@@ -5,7 +5,9 @@ use crate::report::document::{Block, Cell, Kind, Table, Tone};
 use crate::report::sheet::{Sheet, cells};
 use crate::text::list;
 use crate::units::about_seconds;
-use crate::volume::{Content, Keyslot, Place, Priority, Protection, Volume, VolumeFlags, unlock};
+use crate::volume::{
+    Content, HeaderPlace, Keyslot, Priority, Protection, Volume, VolumeFlags, unlock,
+};
 use indexmap::IndexSet;
 
 const COLUMNS: &[&str] = &[
@@ -141,8 +143,8 @@ fn details(volume: &Volume, rates: &Rates) -> Vec<(String, String)> {
         joined(mounts).unwrap_or("nothing".into())
     });
     let place = match volume.header.place {
-        Some(Place::Detached) => Some("detached from the data".into()),
-        Some(Place::Copy) => Some("a copy, with no data after it".into()),
+        Some(HeaderPlace::Detached) => Some("detached from the data".into()),
+        Some(HeaderPlace::Copy) => Some("a copy, with no data after it".into()),
         _ => None,
     };
     let flags = |flags: Option<&VolumeFlags>| joined(flag_words(flags?));

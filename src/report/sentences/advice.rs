@@ -1,35 +1,16 @@
 //! Each kind of claim, and where its words come from.
 
 use super::line::Line;
-use super::{caveats, cipher, commits, cost, in_place, own_test, settings, stacks};
+use super::{caveats, cipher, commits, cost, doubts, in_place, own_test, settings, stacks};
 use crate::analysis::advice::{Advice, Claim, Confidence};
 use crate::case::Engine;
 use crate::scheme::{self, Instruction, Recipe};
 
-pub fn lines(advice: &[Advice]) -> Vec<Line> {
-    let mut lines: Vec<Line> = advice.iter().flat_map(of).collect();
-
-    // Where stacks were compared, the verdict is the answer, and one cipher's details are not.
-    if advice
-        .iter()
-        .any(|advice| matches!(advice.claim, Claim::SeeStacks))
-    {
-        for line in &mut lines {
-            line.brief &= ["stack", "not known"].contains(&line.topic);
-        }
-    }
-    lines
-}
-
-fn of(advice: &Advice) -> Vec<Line> {
+pub fn of(advice: &Advice) -> Vec<Line> {
     let line = match &advice.claim {
         Claim::Cipher { keyed, basis } => cipher::choice(keyed, basis),
         Claim::KeySize(ratio) => cipher::key_size(*ratio),
-        Claim::Keeps {
-            setup,
-            large,
-            small,
-        } => cost::keeps(setup, large, small),
+        Claim::Costs { setup, costs } => cost::costs(setup, costs),
         Claim::Speeds {
             setup,
             speeds,
@@ -42,11 +23,13 @@ fn of(advice: &Advice) -> Vec<Line> {
             limit,
         } => cost::limit_against(*disk, *cipher, *limit),
         Claim::EncryptedBaseline(disk) => {
-            let (text, command) = caveats::encrypted_baseline(disk.as_deref());
-            Line {
-                commands: vec![command],
-                ..Line::new("not known", text)
-            }
+            let is_in_filesystem = disk.as_ref().is_some_and(|disk| disk.only_files_encrypted);
+            let command = if is_in_filesystem {
+                "cryptmark --dir UNENCRYPTED_FOLDER"
+            } else {
+                "sudo cryptmark --volume"
+            };
+            Line::new("not known", caveats::ENCRYPTED_BASELINE).with_command(command)
         }
         Claim::InUse { setup, volume } => in_place::in_use(setup, volume.as_deref()),
         Claim::OwnWrites {
@@ -56,33 +39,21 @@ fn of(advice: &Advice) -> Vec<Line> {
             ..
         } => in_place::own_writes(work, *speed, *ceiling),
         Claim::InPlace(option) => in_place::option(option),
-        Claim::NotKnown(gap) => cost::not_known(*gap),
+        Claim::NotKnown(gap) => doubts::line(gap),
         Claim::OwnTest(test) => {
-            let keeps = Line {
+            let costs = own_test::costs(test).into_iter().map(|line| Line {
                 confidence: advice.confidence,
-                ..own_test::keeps(test)
-            };
-            return vec![keeps, own_test::misleads(test)];
+                ..line
+            });
+            return costs.chain([own_test::flaws(test)]).collect();
         }
-        Claim::Commit(commit) => commits::line(commit),
+        Claim::Commit(commit) => commits::commit(commit),
+        Claim::Stall(stall) => commits::stall(stall),
         Claim::Rivalry(rivalry) => stacks::verdict(rivalry),
         Claim::Protection(setups) => stacks::protection(setups),
-        Claim::MakeStack {
-            setup,
-            recipe,
-            is_answer,
-        } => {
-            let line = stacks::commands(setup, recipe);
-            return Vec::from_iter(line.map(|line| Line {
-                brief: *is_answer,
-                ..line
-            }));
+        Claim::MakeStack { setup, recipe } => {
+            return Vec::from_iter(stacks::commands(setup, recipe));
         }
-        Claim::SeeStacks => Line::new(
-            "stack",
-            "`cryptmark advise` has each stack's cost, and the commands that make it.",
-        )
-        .brief(),
         Claim::PassedOver(setups) => cipher::passed_over(setups),
         Claim::Search(search) => settings::search(search),
         Claim::Variant(gain) => settings::variant(gain.as_ref()),
@@ -108,25 +79,18 @@ fn make(engine: Engine, recipe: &Recipe, on_any_system: bool) -> Vec<Line> {
     let others = scheme::engines().filter(|other| on_any_system && *other != engine);
     let alternatives = others.filter_map(|other| scheme::of(other).alternative(recipe));
 
-    let line = |Instruction {
-                    topic,
-                    text,
-                    commands,
-                    evidence,
-                    measured,
-                    brief,
-                }| Line {
-        topic,
-        text,
-        evidence: evidence.map(Into::into),
-        confidence: if measured {
+    let line = |instruction: Instruction| Line {
+        topic: instruction.topic,
+        text: instruction.text,
+        evidence: instruction.evidence.map(Into::into),
+        confidence: if instruction.measured {
             Confidence::Measured
         } else {
             Confidence::General
         },
         caveats: Default::default(),
-        brief,
-        commands,
+        commands: instruction.commands,
+        is_essential: instruction.is_essential,
     };
     scheme::of(engine)
         .instructions(recipe)

@@ -1,7 +1,6 @@
 //! What each caveat means for a reader.
 
 use crate::case::Caveat;
-use crate::facts::Disk;
 
 pub fn meaning(caveat: Caveat) -> &'static str {
     match caveat {
@@ -11,25 +10,11 @@ pub fn meaning(caveat: Caveat) -> &'static str {
         Caveat::CopyOnWrite => "the filesystem copies on write, which slows and scatters writes",
         Caveat::Emulated => "not the speed of any hardware",
         Caveat::Throttled => "the CPU was slowed down during the run",
+        Caveat::SmallPool => {
+            "the pool is so small that ZFS holds writes back; a --size of 1g avoids that"
+        }
     }
 }
 
-/// Why no cost is given, and the command that can give one.
-pub fn encrypted_baseline(disk: Option<&Disk>) -> (String, String) {
-    let (remedy, command) = match disk.is_some_and(|disk| disk.only_files_encrypted) {
-        true => (
-            "For a true baseline, name a folder on that disk that is not encrypted:",
-            "cryptmark --dir UNENCRYPTED_FOLDER",
-        ),
-        false => (
-            "To learn what it costs, run this in that folder:",
-            "sudo cryptmark --volume",
-        ),
-    };
-
-    let text = format!(
-        "This storage is already encrypted, so no figure here is the cost of encryption: the \
-         baseline pays for one cipher, and every other row for two. {remedy}"
-    );
-    (text, command.into())
-}
+pub const ENCRYPTED_BASELINE: &str = "This storage is already encrypted, so the run cannot tell what encryption costs: even its \
+                                      baseline went through one cipher, and every other row through two.";

@@ -1,11 +1,43 @@
 //! The answer of a comparison.
 
+use super::figures::{signed, span};
 use crate::analysis::basis::Basis;
 use crate::analysis::change::Verdict;
 use crate::analysis::compare::Comparison;
+use crate::analysis::warnings::Warning;
+use crate::report::names;
 use crate::text::{count, list};
 use crate::units::percent;
 use indexmap::IndexSet;
+
+fn name(setup: &crate::case::Setup) -> String {
+    match () {
+        () if setup.is_in_use() => "your volume".into(),
+        () if setup.is_baseline() => "unencrypted".into(),
+        () => setup.name(),
+    }
+}
+
+/// What was changed on the volume in use between the two runs.
+pub fn of_volume(comparison: &Comparison) -> Option<String> {
+    let mut setups = comparison
+        .pairs
+        .iter()
+        .map(|pair| (pair.before.setup(), pair.after.setup()));
+    let (old, new) =
+        setups.find(|(old, new)| old.is_in_use() && old.encryption != new.encryption)?;
+    let cipher = (old.ciphers() != new.ciphers()).then(|| names::cipher(new));
+    let with_old_cipher = new.with_crypt(|crypt| {
+        crypt.ciphers = old
+            .crypt()
+            .map_or(crypt.ciphers.clone(), |old| old.ciphers.clone())
+    });
+    let settings = (with_old_cipher != *old).then(|| names::settings(new, old));
+    Some(format!(
+        "Your volume was changed to {}.",
+        list(cipher.into_iter().chain(settings), "and")
+    ))
+}
 
 /// "2 rows slower by 38% to 41% (aes-xts/512)".
 fn share(comparison: &Comparison, verdict: Verdict) -> Option<String> {
@@ -16,9 +48,9 @@ fn share(comparison: &Comparison, verdict: Verdict) -> Option<String> {
         .collect();
     let mut sizes: Vec<f64> = pairs.iter().map(|pair| pair.change.size).collect();
     sizes.sort_by(|one, other| (one - 1.0).abs().total_cmp(&(other - 1.0).abs()));
-    let by = IndexSet::from([percent(*sizes.first()?), percent(*sizes.last()?)]);
+    let by = span(percent(*sizes.first()?), percent(*sizes.last()?));
 
-    let names: IndexSet<String> = pairs.iter().map(|pair| pair.after.setup().name()).collect();
+    let names: IndexSet<String> = pairs.iter().map(|pair| name(pair.after.setup())).collect();
     let names = if names.len() > 3 {
         count(names.len(), "cipher")
     } else {
@@ -27,13 +59,13 @@ fn share(comparison: &Comparison, verdict: Verdict) -> Option<String> {
     let rows = count(pairs.len(), "row");
     Some(match verdict {
         Verdict::Faster | Verdict::Slower => {
-            format!("{rows} {verdict} by {} ({names})", list(by, "to"))
+            format!("{rows} {verdict} by {by} ({names})")
         }
         Verdict::Same => format!(
             "{rows} the same within {:.0}%",
             comparison.basis.scale().margin * 100.0
         ),
-        Verdict::Unknown => format!("{rows} unknown"),
+        Verdict::Unknown => format!("{rows} too noisy to tell"),
     })
 }
 
@@ -53,8 +85,12 @@ pub fn sentence(comparison: &Comparison, [before, after]: [&str; 2]) -> String {
         .iter()
         .all(|pair| pair.change.bounds.is_none())
     {
-        let range = list(IndexSet::from([signed(*least), signed(*most)]), "to");
-        return format!("{after} against {before}: a plain difference of {range}, untested.");
+        let range = span(signed(*least), signed(*most));
+        let cause = match comparison.warnings.first() {
+            Some(Warning::Differs(_)) => "There is no verdict, since the runs did different work",
+            _ => "That may be chance",
+        };
+        return format!("{after} against {before}: a difference of {range}. {cause}.");
     }
 
     let basis = match comparison.basis {
@@ -87,8 +123,4 @@ pub fn sentence(comparison: &Comparison, [before, after]: [&str; 2]) -> String {
         .filter_map(|verdict| share(comparison, verdict))
         .collect();
     format!("{after} against {before}{basis}: {}.", shares.join("; "))
-}
-
-pub fn signed(ratio: f64) -> String {
-    format!("{:+}%", ((ratio - 1.0) * 100.0).round() as i64)
 }

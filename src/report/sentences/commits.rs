@@ -1,68 +1,113 @@
-//! The time of a flushed write.
+//! The time of a flushed write, and of small reads during a large write.
 
-use super::line::{Line, subject};
-use crate::analysis::advice::Commit;
-use crate::analysis::stats::Estimate;
-use crate::units::{Bytes, significant};
+use super::figures::{added, latency};
+use super::line::Line;
+use crate::analysis::advice::{Commit, Stall};
+use crate::analysis::stats::{Estimate, MARGIN};
+use crate::report::names;
+use crate::text::list;
+use crate::units::Bytes;
 
 /// etcd's check writes so much at a time, and wants its p99 under so many microseconds.
 const ETCD: (Bytes, f64) = (Bytes(2300), 10_000.0);
 
-fn amount(micros: Estimate) -> String {
-    let shown = |micros: f64| format!("{:.0}", significant(micros, 2).parse().unwrap_or(micros));
-    match micros.interval {
-        None => format!("about {} µs", shown(micros.median)),
-        Some((_, high)) if high <= 0.0 => "nothing".into(),
-        Some((low, high)) if low <= 0.0 => format!("at most {} µs", shown(high)),
-        Some((low, high)) if shown(low) == shown(high) => format!("{} µs", shown(low)),
-        Some((low, high)) => format!("{} to {} µs", shown(low), shown(high)),
-    }
-}
-
 fn etcd(tail: Option<Estimate>) -> String {
     let Some(tail) = tail else {
-        return " There were too few flushes to judge etcd's 10 ms; a longer --time gives more."
-            .into();
+        return " There were too few flushes to judge etcd's limit of 10 ms.".into();
     };
-    let (low, high) = tail.bounds();
-    let verdict = match () {
-        () if high < ETCD.1 => "is met",
-        () if low >= ETCD.1 => "is not met",
-        () => "could not be judged; more --rounds would tell",
+    let verdict = match tail.bounds() {
+        (_, high) if high < ETCD.1 => "within",
+        (low, _) if low >= ETCD.1 => "over",
+        _ => "sometimes within and sometimes over",
     };
-
-    let [low, high] = [low, high].map(|micros| significant(micros / 1000.0, 2));
-    let p99 = if low == high {
-        low
-    } else {
-        format!("{low} to {high}")
-    };
-    format!(" Its p99 is {p99} ms, so etcd's 10 ms {verdict}.")
+    format!(
+        " The slowest 1% take {}, which is {verdict} etcd's limit of 10 ms.",
+        latency(tail.median)
+    )
 }
 
-pub fn line(
-    Commit {
-        setup,
-        block,
-        added,
-        tail,
-    }: &Commit,
-) -> Line {
-    let at_tail = tail
-        .map(|(added, _)| format!(" and {} at p99", amount(added)))
-        .unwrap_or_default();
-    let etcd = if *block == ETCD.0 {
-        etcd(tail.map(|(_, own)| own))
+pub fn commit(commit: &Commit) -> Line {
+    let share = match commit.added.map(|micros| added(micros, commit.median)) {
+        None => String::new(),
+        Some(None) => "; the times varied too much to say how much of that is encryption".into(),
+        Some(Some(amount)) if commit.is_estimate => {
+            format!("; by an estimate over RAM, encryption adds {amount}")
+        }
+        Some(Some(amount)) => format!(", to which encryption adds {amount}"),
+    };
+    let layout = commit.setup.layout();
+    let place = if layout.encrypts_files() {
+        format!(" with {}", names::stack(&layout))
     } else {
         String::new()
     };
-    let subject = crate::text::capitalised(&subject(setup));
-
+    let etcd = if commit.block == ETCD.0 {
+        etcd(commit.tail)
+    } else {
+        String::new()
+    };
     let text = format!(
-        "{subject} adds {} at p50{at_tail} to a flushed write of {block}.{etcd}",
-        amount(*added)
+        "A flushed write of {}{place} takes {}{share}.{etcd}",
+        commit.block,
+        latency(commit.median)
     );
+
+    let at_tail = commit
+        .added_to_tail
+        .zip(commit.tail)
+        .and_then(|(micros, tail)| added(micros, tail.median));
+    let at_tail = at_tail
+        .map(|amount| format!(" At the 99th percentile, encryption adds {amount}."))
+        .unwrap_or_default();
+    Line::new("cost", text).because(format!(
+        "The median latency of each round, set against the baseline's where there is one.{at_tail}"
+    ))
+}
+
+pub fn stall(stall: &Stall) -> Line {
+    let verdict = if stall.is_noticeable() {
+        "Reads stall"
+    } else {
+        "Reads do not stall noticeably"
+    };
+    let others = [
+        stall
+            .unencrypted
+            .map(|micros| format!("{} without encryption", latency(micros))),
+        stall
+            .quiet
+            .map(|micros| format!("{} on an idle disk", latency(micros))),
+    ];
+    let against = match list(others.into_iter().flatten(), "and") {
+        none if none.is_empty() => none,
+        others => format!(", against {others}"),
+    };
+    let mut text = format!(
+        "{verdict} during a large write: the slowest 1% take {}{against}.",
+        latency(stall.encrypted.median)
+    );
+
+    if stall.is_noticeable() {
+        text += match stall.factor {
+            Some(factor) if factor.is_below(1.0 / MARGIN) => " Encryption makes the stalls longer.",
+            Some(factor) if factor.is_above(0.8) => {
+                " The disk causes them, and not the encryption."
+            }
+            Some(_) => " The times varied too much to say whether encryption is a cause.",
+            None => "",
+        };
+    }
+    if let Some((flags, micros, gain)) = &stall.alternative {
+        let flags = if flags.is_empty() {
+            "no flags".into()
+        } else {
+            list(&flags.0, "and")
+        };
+        text += &match gain.is_above(MARGIN) {
+            true => format!(" With {flags}, that falls to {}.", latency(*micros)),
+            false => format!(" Setting {flags} brought no clear gain."),
+        };
+    }
     Line::new("cost", text)
-        .because("Each round's latency less the baseline's, at 95%.")
-        .brief()
+        .because("The 99th percentile of the latency of 4 KiB random reads, in a usual round.")
 }

@@ -1,15 +1,15 @@
 //! What stands out in a result.
 
-use super::line::differs_by;
-use crate::analysis::findings::{Bottleneck, Finding, Stages};
+use super::figures::compared;
+use crate::analysis::findings::{Bottleneck, Observation, Stages};
 use crate::analysis::stats::Estimate;
 use crate::case::Fidelity;
 use crate::text::list;
 use crate::units::{Bytes, Speed, percent};
 
-pub fn sentence(finding: &Finding) -> String {
+pub fn sentence(finding: &Observation) -> String {
     match finding {
-        Finding::SlowDriver {
+        Observation::SlowDriver {
             setup,
             own,
             faster,
@@ -20,37 +20,31 @@ pub fn sentence(finding: &Finding) -> String {
             } else {
                 "kernel"
             };
-            let (name, own, gain) = (setup.name(), own.unwrap_or("unnamed"), differs_by(*gain));
+            let (name, own, gain) = (setup.name(), own.unwrap_or("unnamed"), compared(*gain));
             format!(
-                "For {name}, the {picker}'s own pick ({own}) is not the fastest driver: {faster} is {gain} faster."
+                "For {name}, the {picker}'s own pick ({own}) is not the fastest driver: {faster} is {gain}."
             )
         }
-        Finding::SlowMember { number, share } => format!(
+        Observation::SlowMember { number, share } => format!(
             "Member {number} is {} slower than the rest, and holds the array back.",
             percent(*share)
         ),
-        Finding::Alignment { own, others } => alignment(*own, others),
-        Finding::Limit(stages) => limit(stages),
+        Observation::Alignment { own, others } => alignment(*own, others),
+        Observation::Limit(stages) => limit(stages),
     }
 }
 
 fn alignment(own: Bytes, others: &[(Bytes, Option<Estimate>)]) -> String {
     let clear = |(offset, ratio): &(Bytes, Option<Estimate>)| {
-        let ratio = (*ratio)?;
-        let way = if ratio.median < 1.0 {
-            "slower"
-        } else {
-            "faster"
-        };
-        Some(format!("{offset} writes {} {way}", differs_by(ratio)))
+        Some(format!("writes at {offset} are {}", compared((*ratio)?)))
     };
     let clear: Vec<String> = others.iter().filter_map(clear).collect();
 
     let against = match others.len() - clear.len() {
         _ if clear.is_empty() => "No other offset was shown to write faster or slower".into(),
-        0 => format!("Against that, {}", list(clear, "and")),
+        0 => format!("Compared with that, {}", list(clear, "and")),
         _ => format!(
-            "Against that, {}; the rest were not told apart",
+            "Compared with that, {}; the other offsets made no clear difference",
             list(clear, "and")
         ),
     };
@@ -60,7 +54,7 @@ fn alignment(own: Bytes, others: &[(Bytes, Option<Estimate>)]) -> String {
 fn limit(stages: &Stages) -> String {
     let raw = Speed(stages.raw_disk);
     let limit = match stages.bottleneck() {
-        Bottleneck::Disk => format!("the disk: it does {raw} unencrypted"),
+        Bottleneck::Disk => format!("the disk, which runs at {raw} unencrypted"),
         Bottleneck::DiskAndWait => format!(
             "the disk ({raw} raw) together with the wait for the cipher, which adds to each request"
         ),
@@ -75,7 +69,7 @@ fn limit(stages: &Stages) -> String {
     };
 
     format!(
-        "{} does {} alone and {} on the disk. The limit is {limit}.",
+        "{} runs at {} in memory, and at {} on the disk. The limit is {limit}.",
         stages.cipher,
         Speed(stages.alone),
         Speed(stages.on_disk)

@@ -6,15 +6,17 @@ pub mod changes;
 mod cipher;
 mod commits;
 mod cost;
+pub mod doubts;
+pub mod events;
+pub mod figures;
 pub mod findings;
 mod in_place;
 mod line;
+pub mod next_step;
 mod own_test;
 mod settings;
 mod stacks;
-#[cfg(test)]
-mod tests;
 pub mod warnings;
 
-pub use advice::lines;
+pub use advice::of as lines;
 pub use line::Line;

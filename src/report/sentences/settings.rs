@@ -1,100 +1,75 @@
 //! Flags, sectors, offsets and key derivation.
 
-use super::line::{Line, differs_by, multiple};
+use super::figures::{compared, times};
+use super::line::Line;
 use crate::analysis::advice::{Gain, Search, Sectors, Unlocking};
+use crate::analysis::effect::Effect;
+use crate::analysis::stats::Estimate;
 use crate::analysis::tuning::Unfinished;
-use crate::text::{count, list};
+use crate::plan::Purpose;
+use crate::report::names;
+use crate::text::count;
 use crate::units::Bytes;
-
-/// How the new settings differ from the old.
-pub fn changes(Gain { new, old, .. }: &Gain) -> String {
-    let parts = [
-        new.sector_size()
-            .filter(|size| Some(*size) != old.sector_size())
-            .map(|size| format!("{size}-byte sectors")),
-        (new.flags() != old.flags())
-            .then(|| new.flags().map_or("no flags".into(), ToString::to_string)),
-        new.offset()
-            .filter(|offset| Some(*offset) != old.offset())
-            .map(|offset| format!("an offset of {offset}")),
-        new.stripe_cache()
-            .filter(|pages| Some(*pages) != old.stripe_cache())
-            .map(|pages| format!("a stripe cache of {pages}")),
-    ];
-
-    match parts.into_iter().flatten().collect::<Vec<_>>() {
-        none if none.is_empty() => "the same settings again".into(),
-        parts => list(parts, "and"),
-    }
-}
+use crate::volume::SectorRisk;
 
 pub fn search(search: &Search) -> Line {
-    let line = match search {
-        Search::NothingToTry => Line::new(
-            "tuning",
-            "There was nothing else to try here: keep the defaults.",
-        ),
-        Search::Undecided(Unfinished { tried, candidates }) => Line::new(
-            "tuning",
-            format!(
-                "The search is undecided: it tried {tried} of {}, and confirmed none. A longer \
-                 --budget, or fewer --flags, can settle it.",
-                count(*candidates, "other setting")
-            ),
-        ),
+    let line = |text: String| Line::new("tuning", text);
+    match search {
+        Search::NothingToTry => {
+            line("There were no other settings to try here, so keep the present ones.".into())
+        }
+        Search::Undecided(Unfinished { tried, candidates }) => line(format!(
+            "The search is undecided: it tried {tried} of {}, and had no time to confirm a gain.",
+            count(*candidates, "other setting")
+        )),
         Search::Judged {
             purpose,
+            is_in_place,
             gain,
             rounds,
             is_gain,
         } => {
-            let (change, score, (low, high)) = (
-                changes(gain),
-                gain.ratio.median,
-                gain.ratio.interval.unwrap_or_default(),
-            );
-            let old = if gain.old.is_in_use() {
-                "the settings in force"
+            let change = names::settings(&gain.new, &gain.old);
+            let old = if *is_in_place {
+                "the present settings"
             } else {
                 "the defaults"
             };
-            let text = match is_gain {
-                true => format!(
-                    "For a {purpose}, use {change}: a gain of {} over {old}.",
-                    differs_by(gain.ratio)
-                ),
-                false if high > 1.1 => format!(
-                    "No gain was confirmed: keep {old}. The best other setting ran at {}; a longer \
-                     --budget would tell.",
-                    multiple(gain.ratio)
-                ),
-                false => format!("No measurable difference of over 10%: keep {old}."),
+            let text = if *is_gain {
+                let purpose = if *purpose == Purpose::Nas {
+                    "NAS"
+                } else {
+                    purpose.word()
+                };
+                format!(
+                    "For a {purpose}, use {change}. Overall, that is {} than {old}.",
+                    compared(gain.ratio)
+                )
+            } else if gain.could_be_large() {
+                format!(
+                    "No gain was confirmed, and the speed varied too much to rule one out. For now, keep {old}."
+                )
+            } else {
+                format!("No other setting gains as much as 10%, so keep {old}.")
             };
-            Line::new("tuning", text).because(format!(
-                "The best candidate ({change}) scored {score:.2}× {old} in {rounds} fresh rounds \
-                 (99% interval {low:.2} to {high:.2})."
+            line(text).because(format!(
+                "The best candidate ({change}) scored {} {old} in {rounds} fresh rounds. This is a 99% confidence interval.",
+                times(gain.ratio)
             ))
         }
-    };
-    line.brief()
+    }
 }
 
 pub fn variant(gain: Option<&Gain>) -> Line {
-    let Some(gain) = gain else {
-        return Line::new(
-            "tuning",
-            "None of the other settings measured is clearly faster.",
-        );
-    };
-
-    let (change, by) = (changes(gain), differs_by(gain.ratio));
-    Line::new(
-        "tuning",
-        format!(
-            "Use {change}: that was {by} faster. `cryptmark tune` can confirm it on fresh samples."
+    let text = match gain {
+        Some(gain) => format!(
+            "Use {}, which was {}.",
+            names::settings(&gain.new, &gain.old),
+            compared(gain.ratio)
         ),
-    )
-    .brief()
+        None => "None of the other settings that were measured is clearly faster.".into(),
+    };
+    Line::new("tuning", text)
 }
 
 pub fn own_offset(offset: Bytes, stripe: Bytes) -> Line {
@@ -107,47 +82,42 @@ pub fn own_offset(offset: Bytes, stripe: Bytes) -> Line {
 pub fn no_flags() -> Line {
     Line::new(
         "flags",
-        "Set no dm-crypt flags on faith: they help some disks and hurt others. `cryptmark tune` \
-         measures them.",
+        "dm-crypt's flags speed some disks up and slow others down, so set none without measuring. `cryptmark tune` does that.",
     )
 }
 
 pub fn sectors(sectors: Sectors) -> Line {
-    let line = |text: String| Line::new("sector size", text);
-    let (size, physical, gain) = match sectors {
-        Sectors::OnlyLuks1 => {
-            return line("This cryptsetup has only LUKS1, and so only 512-byte sectors.".into());
-        }
-        Sectors::DoNotFit(size) => {
-            return line(format!(
-                "Use 512-byte sectors: this device's size is not a multiple of {size}."
-            ));
-        }
-        Sectors::Use {
-            size,
-            physical,
-            gain,
-        } => (size, physical, gain),
+    let line = |text: String, gain: Option<Estimate>| {
+        let evidence = match gain {
+            Some(gain) => format!(
+                "4096-byte sectors ran at {} the speed of 512-byte ones.",
+                times(gain)
+            ),
+            None => {
+                "Only one size was measured; larger sectors mean fewer calls of the cipher.".into()
+            }
+        };
+        Line::new("sector size", text).because(evidence)
     };
 
-    let may_tear = size > 512 && physical.is_none_or(|physical| physical < size);
-    let text = match may_tear {
-        true => format!(
-            "{size}-byte sectors can be torn by a power cut on a disk with smaller physical ones, \
-             and need a device whose size is a multiple of {size}."
+    match sectors {
+        Sectors::OnlyLuks1 => Line::new("sector size", "This cryptsetup has only LUKS1, and so only 512-byte sectors."),
+        Sectors::DoNotFit(size) => Line::new("sector size", format!("Use 512-byte sectors: this device's size is not a multiple of {size}.")),
+        Sectors::Use { size, gain } => line(format!("Use {size}-byte sectors."), gain),
+        Sectors::Automatic { gain } => line(
+            "Use 4096-byte sectors only on a disk that has them, since a power cut could tear one on any other. \
+             cryptsetup 2.4 and later chooses so by itself."
+                .into(),
+            gain,
         ),
-        false => format!("Use {size}-byte sectors."),
-    };
-    let evidence = match gain {
-        Some(gain) => format!(
-            "4096-byte sectors ran at {} the speed of 512-byte ones.",
-            multiple(gain)
-        ),
-        None => "Only one size was measured; larger sectors mean fewer calls of the cipher.".into(),
-    };
-    Line {
-        brief: may_tear && physical.is_some(),
-        ..line(text).because(evidence)
+        Sectors::Optional { gain, is_quoted } => {
+            let gain_in_words = match gain.filter(|gain| Effect::of(*gain) != Effect::Unknown) {
+                Some(gain) => format!("With 4096-byte sectors (--sector-size 4096), it is {}", compared(gain)),
+                None if is_quoted => "These figures are for 4096-byte sectors (--sector-size 4096)".into(),
+                None => "4096-byte sectors (--sector-size 4096) may be faster".into(),
+            };
+            line(format!("{gain_in_words}. That size is not advised: {}", SectorRisk::TORN), gain)
+        }
     }
 }
 
@@ -164,8 +134,7 @@ pub fn unlock(unlocking: &Unlocking) -> Line {
             return Line::new(
                 "unlock",
                 "This cryptsetup has only PBKDF2, which needs no memory.",
-            )
-            .brief();
+            );
         }
         Unlocking::Limited { memory } => (
             memory,
@@ -183,8 +152,8 @@ pub fn unlock(unlocking: &Unlocking) -> Line {
         } => (
             memory,
             format!(
-                "Argon2id with {memory} should unlock in about {time} on the machine measured, in \
-                 about {passes} passes. Format it there: a faster machine would choose more passes."
+                "Use Argon2id with {memory} of memory. On the machine measured, that unlocks in about {time} with \
+                 about {passes} passes. Format the volume there, since a faster machine would choose more passes."
             ),
             format!(
                 "Scaled from {} passes over {} KiB in {} ms, by {}.",
@@ -201,11 +170,11 @@ pub fn unlock(unlocking: &Unlocking) -> Line {
     } else {
         ""
     };
-    Line::new("unlock", text + weak).because(evidence).brief()
+    Line::new("unlock", text + weak).because(evidence)
 }
 
 pub fn boot_loader() -> Line {
-    let text = "A boot loader unlocks with less memory and much more slowly than Linux, and GRUB up to \
-                2.12 has no Argon2: a volume that it opens needs --pbkdf pbkdf2.";
-    Line::new("boot loader", text).brief()
+    let text = "If GRUB has to unlock the volume, use the options from `cryptmark pick --grub` instead: GRUB is much \
+                slower than Linux, and has no Argon2 before 2.14.";
+    Line::new("boot loader", text)
 }

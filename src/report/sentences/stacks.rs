@@ -1,22 +1,17 @@
 //! The verdict between stacks.
 
-use super::line::{Line, multiple};
+use super::figures::{compared, times};
+use super::line::Line;
 use crate::analysis::advice::{Lead, Rivalry};
-use crate::case::{Rw, Setup};
+use crate::case::Setup;
 use crate::group::grouped;
+use crate::report::names;
 use crate::scheme::{self, Recipe};
 use crate::text::list;
 use indexmap::IndexSet;
 
-fn work(lead: &Lead) -> String {
-    let kind = match () {
-        () if lead.work.rw == Some(Rw::Files) => "small-file",
-        () if lead.work.fdatasync => "flushed",
-        () if lead.work.is_random() => "random",
-        () => "sequential",
-    };
-    format!("{kind} {}s", lead.direction)
-}
+/// A difference whose whole interval lies beyond this is worth naming.
+const LEAST_LEAD: f64 = 1.03;
 
 pub fn verdict(
     Rivalry {
@@ -26,49 +21,61 @@ pub fn verdict(
         leads,
     }: &Rivalry,
 ) -> Line {
-    let others = list(
-        all.iter()
-            .filter(|setup| *setup != chosen)
-            .map(Setup::layout),
-        "or",
-    );
-    let why = if *is_by_speed {
-        "it is clearly faster"
-    } else {
-        "nothing was shown to be 10% faster overall"
+    let layout = chosen.layout();
+    let is_about_raid = all.len() == 2
+        && all.iter().all(|setup| setup.layout().raid().is_some())
+        && all[0].layout().raid_below() != all[1].layout().raid_below();
+    let advice = match layout.raid_below() {
+        Some(_) if is_about_raid => "Encrypt the array, not each disk".into(),
+        None if is_about_raid => "Encrypt each disk, not the array".into(),
+        _ => {
+            let others = all
+                .iter()
+                .filter(|setup| *setup != chosen)
+                .map(|setup| names::stack(&setup.layout()));
+            format!(
+                "Use {} rather than {}",
+                names::stack(&layout),
+                list(others, "or")
+            )
+        }
     };
-    let mut text = format!("Use {} rather than {others}: {why}.", chosen.layout());
+    let why = match (is_by_speed, is_about_raid, layout.encrypts_files()) {
+        (true, ..) => "it is faster overall",
+        (false, true, _) => {
+            "the other way did not prove faster overall, and this has only one volume to unlock"
+        }
+        (false, false, false) => "no other proved faster overall, and it hides the most",
+        (false, false, true) => "no other proved faster overall",
+    };
 
-    let (clear, tied): (Vec<&Lead>, Vec<&Lead>) = leads.iter().partition(|lead| lead.is_clear);
-    for leads in grouped(clear, |lead| (&lead.first, &lead.second)) {
+    let mut text = format!("{advice} (`{layout}`): {why}.");
+    for leads in grouped(
+        leads.iter().filter(|lead| lead.ratio.is_above(LEAST_LEAD)),
+        |lead| &lead.first,
+    ) {
         let each = leads
             .iter()
-            .map(|lead| format!("{} for {}", multiple(lead.ratio), work(lead)));
-        let (first, second) = (&leads[0].first, &leads[0].second);
-        text += &format!(" Over {second}, {first} has {}.", list(each, "and"));
-    }
-    if tied.iter().any(|lead| lead.ratio.interval.is_none()) {
-        text += " It takes 6 rounds to tell them apart.";
-    } else if !tied.is_empty() {
-        let works = list(tied.iter().map(|lead| work(lead)), "and");
-        text += &format!(" The run could not tell them apart for {works}; more --rounds might.");
+            .map(|lead| format!("{} are {}", names::work(&lead.work), compared(lead.ratio)));
+        text += &format!(
+            " With {}, {}.",
+            names::stack(&leads[0].first),
+            list(each, "and")
+        );
     }
 
-    let each = leads.iter().map(|lead| {
+    let evidence = |lead: &Lead| {
         format!(
-            "{}: {} at {} of {}",
-            work(lead),
+            "{}: {} ran at {} the speed of {}",
+            names::work(&lead.work),
             lead.first,
-            multiple(lead.ratio),
+            times(lead.ratio),
             lead.second
         )
-    });
-    Line::new("stack", text)
-        .because(format!(
-            "{}.",
-            crate::text::capitalised(&each.collect::<Vec<_>>().join("; "))
-        ))
-        .brief()
+    };
+    Line::new("stack", text).because(
+        crate::text::capitalised(&Vec::from_iter(leads.iter().map(evidence)).join("; ")) + ".",
+    )
 }
 
 /// What each scheme among `setups` leaves readable.
@@ -81,7 +88,7 @@ pub fn protection(setups: &[Setup]) -> Line {
         .into_iter()
         .map(|engine| scheme::of(engine).protection())
         .collect();
-    Line::new("stack", each.join(" ").trim()).brief()
+    Line::new("stack", each.join(" ").trim())
 }
 
 pub fn commands(setup: &Setup, recipe: &Recipe) -> Option<Line> {
@@ -98,7 +105,8 @@ pub fn commands(setup: &Setup, recipe: &Recipe) -> Option<Line> {
         "a device"
     };
     let text = format!(
-        "{condition}To make {} on {devices}, erasing all that is there:",
+        "{condition}To make {} (`{}`) on {devices}, erasing all that is there:",
+        names::stack(&stack.layout),
         stack.layout
     );
     Some(Line {

@@ -1,16 +1,23 @@
 //! The warnings of a comparison.
 
-use crate::analysis::Row;
 use crate::analysis::basis::Basis;
-use crate::analysis::warnings::{Aspect, Warning};
+use crate::analysis::warnings::{Mismatch, Warning};
 use crate::text::{count, list};
 
 /// `names` are those of the earlier and the later run.
 pub fn sentence(warning: &Warning, names: [&str; 2]) -> String {
     match warning {
-        Warning::Differs { aspect, before, after } => {
-            let (what, meaning) = words(*aspect);
-            format!("The {what} differ ({} against {}): {meaning}.", value(*aspect, before), value(*aspect, after))
+        Warning::Differs(mismatches) => {
+            let one = |Mismatch { field, values }: &Mismatch| {
+                let [before, after] = values.each_ref().map(|value| match value.as_deref() {
+                    None => "not set",
+                    Some("true") => "on",
+                    Some(other) => other,
+                });
+                format!("{} ({before} against {after})", field.replace('_', " "))
+            };
+            let what = if mismatches.is_empty() { "their ciphers' IVs".into() } else { list(mismatches.iter().map(one), "and") };
+            format!("The runs did not measure the same thing: they differ in {what}.")
         }
         Warning::Emulated([true, true]) => "The runs are emulated: their speeds say nothing of real hardware.".into(),
         Warning::Emulated([first, _]) => {
@@ -22,8 +29,8 @@ pub fn sentence(warning: &Warning, names: [&str; 2]) -> String {
         ),
         Warning::MediansMoved => "Some medians moved because the machine was busy or slower; the verdict goes by the \
              normalised change.".into(),
-        Warning::NoSpread => "A figure from fewer than 6 samples, as every pasted one is, has no spread: its change is \
-            the plain difference, untested. Measuring both sides with `cryptmark versus` would settle it.".into(),
+        Warning::NoSpread => "Pasted figures, and those from fewer than 6 samples, have no confidence interval, so their \
+            change may be chance. `cryptmark versus` measures both sides properly.".into(),
         Warning::OneBootEach { emulated } => format!(
             "Each side is of one boot, {}. To settle it, compare three boots or more of each, or use `cryptmark versus --kernel`.",
             if *emulated { "and one emulated boot can be four times as fast as the next" } else { "so the verdicts leave out how boots vary" }
@@ -34,7 +41,7 @@ pub fn sentence(warning: &Warning, names: [&str; 2]) -> String {
         Warning::Unmatched(rows) => format!("Not compared: {} with figures in one run only.", count(*rows, "row")),
         Warning::BeyondDisk { ciphers, disk } => {
             let ciphers = if ciphers.len() > 4 { count(ciphers.len(), "cipher") } else { list(ciphers, "and") };
-            format!("The change in {ciphers} cannot matter: at {disk}, the disk is slower than both figures.")
+            format!("You would not notice the change in {ciphers}: a disk of {disk} is slower than both figures.")
         }
     }
 }
@@ -62,28 +69,4 @@ fn unsettled(basis: Basis, wanted: Option<usize>) -> String {
                 .into()
         }
     }
-}
-
-fn words(aspect: Aspect) -> (&'static str, &'static str) {
-    match aspect {
-        Aspect::Engine => ("engines", "they do not measure the same thing"),
-        Aspect::BlockSize => ("request sizes", "larger requests run faster"),
-        Aspect::SectorSize => ("sector sizes", "larger sectors run faster"),
-        Aspect::InFlight => ("threads and depths", "the work is not the same"),
-        Aspect::Target => ("targets", "the storage is not the same"),
-        Aspect::Stack => ("stacks", "the storage is not the same"),
-    }
-}
-
-fn value(aspect: Aspect, row: &Row) -> String {
-    let setup = row.setup();
-    let value = match aspect {
-        Aspect::Engine => Some(setup.source.to_string()),
-        Aspect::BlockSize => row.work().block_size.map(|size| size.to_string()),
-        Aspect::SectorSize => setup.sector_size().map(|size| size.to_string()),
-        Aspect::InFlight => Some(row.case.workload.in_flight().to_string()),
-        Aspect::Target => setup.target().map(|target| target.to_string()),
-        Aspect::Stack => Some(setup.layout().to_string()),
-    };
-    value.unwrap_or_else(|| "not stated".into())
 }

@@ -2,10 +2,10 @@
 
 use crate::cipher::Flag;
 use crate::facts::Version;
-use crate::macros::regex;
 use crate::scheme::recipe::{DEVICE, ERASES, Instruction, Recipe, Unlock};
 use crate::text::list;
 use crate::ui::WIDTH;
+use lazy_regex::regex;
 
 const NAME: &str = "secure";
 
@@ -17,7 +17,7 @@ fn has(recipe: &Recipe, version: [u32; 3]) -> bool {
 }
 
 pub fn instructions(recipe: &Recipe) -> Vec<Instruction> {
-    let remark = |topic, text: &str| Instruction::new(topic, text, Vec::new()).brief();
+    let remark = |topic, text: &str| Instruction::new(topic, text, Vec::new()).essential();
     let mut all = Vec::new();
 
     if recipe.keyed.spec.family() != "aes-xts" && !has(recipe, [2, 1, 0]) {
@@ -30,7 +30,7 @@ pub fn instructions(recipe: &Recipe) -> Vec<Instruction> {
             "HCTR2 needs cryptsetup 2.7.3 or later, which is newer than the one here.",
         ));
     }
-    all.push(Instruction::new("format", ERASES, vec![format(recipe, DEVICE)]).brief());
+    all.push(Instruction::new("format", ERASES, vec![format(recipe, DEVICE)]).essential());
 
     let (flags, too_new): (Vec<Flag>, Vec<Flag>) = recipe
         .flags
@@ -53,7 +53,7 @@ pub fn instructions(recipe: &Recipe) -> Vec<Instruction> {
             "echo {pages} > /sys/block/$(basename $(realpath {DEVICE}))/md/stripe_cache_size"
         );
         let text = "Set the array's stripe cache, at every boot:";
-        all.push(Instruction::new("stripe cache", text, vec![command]).brief());
+        all.push(Instruction::new("stripe cache", text, vec![command]).essential());
     }
     all.extend([crypttab(&flags), modules(recipe)]);
     all
@@ -66,13 +66,10 @@ pub fn layer(recipe: &Recipe, device: &str, name: &str) -> Vec<String> {
     ]
 }
 
-fn format(recipe: &Recipe, device: &str) -> String {
+/// The options of `luksFormat`, each with its value.
+pub fn format_options(recipe: &Recipe) -> Vec<String> {
     let (keyed, mut options) = (&recipe.keyed, Vec::new());
 
-    // LUKS2 came with 2.0, and became the default with 2.1.
-    if has(recipe, [2, 0, 0]) && !has(recipe, [2, 1, 0]) {
-        options.push("--type luks2".to_string());
-    }
     options.extend([
         format!("--cipher {}", keyed.spec),
         format!("--key-size {}", keyed.bits),
@@ -109,7 +106,20 @@ fn format(recipe: &Recipe, device: &str) -> String {
         options.push(format!("--iter-time {}", time.0.as_millis()));
     }
 
-    let command = format!("cryptsetup luksFormat {} {device}", options.join(" "));
+    options
+}
+
+fn format(recipe: &Recipe, device: &str) -> String {
+    // LUKS2 came with 2.0, and became the default with 2.1.
+    let kind = if has(recipe, [2, 0, 0]) && !has(recipe, [2, 1, 0]) {
+        "--type luks2 "
+    } else {
+        ""
+    };
+    let command = format!(
+        "cryptsetup luksFormat {kind}{} {device}",
+        format_options(recipe).join(" ")
+    );
     if command.len() + 2 <= WIDTH {
         command
     } else {
@@ -136,10 +146,10 @@ fn open(recipe: &Recipe, flags: &[Flag]) -> Instruction {
                 format!("cryptsetup refresh --persistent{options} {NAME}"),
             ],
         )
-        .brief()
+        .essential()
     } else {
         let open = format!("cryptsetup open{options} {DEVICE} {NAME}");
-        Instruction::new("open", "Open it with the flags:", vec![open]).brief()
+        Instruction::new("open", "Open it with the flags:", vec![open]).essential()
     }
 }
 
@@ -159,41 +169,89 @@ fn crypttab(flags: &[Flag]) -> Instruction {
     )
 }
 
-fn modules(recipe: &Recipe) -> Instruction {
+pub fn module_names(recipe: &Recipe) -> Vec<String> {
     let spec = &recipe.keyed.spec;
-    let (mut names, evidence) = match recipe.modules.clone() {
-        Some(names) => (
-            names,
-            "From the driver that ran; the rest is built into this kernel.",
-        ),
-        None => {
-            // Each algorithm's name is an alias of every module that implements it.
-            let helper = (spec.mode == "adiantum").then_some("nhpoly1305");
-            let names = spec
-                .cipher
-                .split(',')
-                .chain([spec.mode.as_str()])
-                .chain(helper);
-            let evidence =
-                "No kernel driver was seen, so these are the algorithms' module aliases.";
-            (
-                names.map(|name| format!("crypto-{name}")).collect(),
-                evidence,
-            )
-        }
-    };
-
+    let mut names = recipe.modules.clone().unwrap_or_else(|| {
+        // Each algorithm's name is an alias of every module that implements it.
+        let helper = (spec.mode == "adiantum").then_some("nhpoly1305");
+        let names = spec
+            .cipher
+            .split(',')
+            .chain([spec.mode.as_str()])
+            .chain(helper);
+        names.map(|name| format!("crypto-{name}")).collect()
+    });
     // A result file is anyone's text, and these names may be pasted into a shell.
     names.retain(|name| regex!("^[A-Za-z0-9_-]+$").is_match(name));
     names.insert(0, "dm_crypt".into());
+    names
+}
 
+fn modules(recipe: &Recipe) -> Instruction {
     let text = format!(
         "To unlock at boot, the initramfs needs the modules {}.",
-        list(names, "and")
+        list(module_names(recipe), "and")
     );
     Instruction {
-        evidence: Some(evidence),
+        evidence: Some(match recipe.modules {
+            Some(_) => "From the driver that ran; the rest is built into this kernel.",
+            None => "No kernel driver was seen, so these are the algorithms' module aliases.",
+        }),
         measured: recipe.modules.is_some(),
         ..Instruction::new("initramfs", text, Vec::new())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cipher::{self, Keyed};
+
+    fn said(cipher: (&'static str, u32), flags: &str, version: [u32; 3]) -> String {
+        let recipe = Recipe {
+            keyed: Keyed::built_in(cipher),
+            sector_size: None,
+            flags: flags.parse().unwrap(),
+            offset: None,
+            stripe_cache: None,
+            integrity: None,
+            unlock: None,
+            cryptsetup: Some(Version(version)),
+            modules: None,
+        };
+        let lines = instructions(&recipe)
+            .into_iter()
+            .flat_map(|one| [vec![one.text], one.commands].concat());
+        Vec::from_iter(lines).join("\n")
+    }
+
+    #[test]
+    fn commands_suit_the_installed_version() {
+        let [new, old] = [[2, 6, 1], [2, 0, 2]]
+            .map(|version| said(cipher::DEFAULT, "no_read_workqueue+same_cpu_crypt", version));
+        for (said, part) in [
+            (
+                &new,
+                "cryptsetup refresh --persistent --perf-same_cpu_crypt --perf-no_read_workqueue secure",
+            ),
+            (
+                &new,
+                "secure UUID=YOUR_UUID none luks,same-cpu-crypt,no-read-workqueue",
+            ),
+            (&old, "luksFormat --type luks2"),
+            (&old, "open --perf-same_cpu_crypt /dev"),
+            (&old, "too old to set no_read"),
+        ] {
+            assert!(said.contains(part), "{part} is not in:\n{said}");
+        }
+    }
+
+    #[test]
+    fn key_slots_stay_in_a_cipher_that_any_initramfs_opens() {
+        let slots = "--keyslot-cipher aes-xts-plain64 --keyslot-key-size 512";
+        let old = said(cipher::ADIANTUM, "none", [2, 0, 6]);
+        assert!(said(cipher::ADIANTUM, "none", [2, 6, 1]).contains(slots));
+        assert!(old.contains("algif_skcipher") && !old.contains(slots));
+        assert!(!said(cipher::DEFAULT, "none", [2, 6, 1]).contains(slots));
     }
 }

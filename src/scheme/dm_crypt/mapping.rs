@@ -3,12 +3,12 @@
 use crate::case::{Layer, Setup, Target};
 use crate::cipher::{CryptTable, Keyed, Spec};
 use crate::error::{Context as _, Error, Result};
-use crate::scheme::context::Context;
+use crate::scheme::context::Environment;
 use crate::scheme::kernel_ciphers::pinned;
 use crate::scheme::key::Key;
 use crate::scheme::proof;
 use crate::scheme::volumes::Mapped;
-use crate::stack::{Ground, Node, Teardown, dm};
+use crate::stack::{Backend, Node, Teardown, dm};
 use crate::transform::Transform;
 use crate::units::Bytes;
 use std::io::ErrorKind;
@@ -43,18 +43,18 @@ pub fn table(setup: &Setup, keyed: &Keyed, lower: &Node) -> CryptTable {
 
 /// Asks the kernel which ciphers it would map.
 #[derive(Default)]
-pub struct Probe {
+pub struct CipherProbe {
     mapping: Option<dm::Probe>,
     teardown: Teardown,
 }
 
-impl Probe {
-    pub fn refusal(&mut self, context: &mut Context, keyed: &Keyed) -> Result<Option<String>> {
+impl CipherProbe {
+    pub fn refusal(&mut self, context: &mut Environment, keyed: &Keyed) -> Result<Option<String>> {
         let lower = context
-            .backing(Ground::DeviceMapper, Some(Target::Memory))?
+            .backing(Backend::DeviceMapper, Some(Target::Memory))?
             .first_member()?;
         let key = Zeroizing::new(hex::encode(&Key::new(keyed)?.bytes));
-        let line = dm::Line::new(
+        let line = dm::TableLine::new(
             "crypt",
             lower.size,
             plain_table(&keyed.spec, keyed.bits, lower).parameters(&key),

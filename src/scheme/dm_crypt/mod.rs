@@ -6,17 +6,17 @@ mod luks;
 mod mapping;
 
 use super::built::Built;
-use super::context::Context;
+use super::context::Environment;
 use super::interface::Scheme;
 use super::kernel_ciphers::{self, KernelCiphers};
 use super::key::Key;
-use super::recipe::{Instruction, Recipe};
+use super::recipe::{Instruction, LuksFormat, Recipe};
 use super::volumes::Encrypted;
 use crate::case::{Case, Engine, Fidelity, Layer, Profile, Setup, Storage};
 use crate::cipher::{self, Keyed, Spec};
 use crate::error::Result;
 use crate::host::{self, crypto, tool::is_root};
-use crate::stack::{self, Ground, Interpreter, Node, Step, Table, dm, layers};
+use crate::stack::{self, Backend, DmTable, Interpreter, Node, Step, dm, layers};
 
 pub const ENGINE: Engine = Engine(&Profile {
     fidelity: Fidelity::Volume,
@@ -33,12 +33,12 @@ const LARGE_SECTORS: u32 = 17;
 #[derive(Default)]
 pub struct DmCrypt {
     ciphers: KernelCiphers,
-    probe: mapping::Probe,
+    probe: mapping::CipherProbe,
     version: Option<u32>,
 }
 
 impl Scheme for DmCrypt {
-    fn unavailable(&self, context: &Context) -> Option<String> {
+    fn unavailable(&self, context: &Environment) -> Option<String> {
         if !is_root() {
             return Some("it needs root".into());
         }
@@ -55,7 +55,7 @@ impl Scheme for DmCrypt {
 
     fn lacks(
         &mut self,
-        context: &mut Context,
+        context: &mut Environment,
         keyed: &Keyed,
         driver: Option<&str>,
     ) -> Result<Option<String>> {
@@ -98,8 +98,8 @@ impl Scheme for DmCrypt {
         true
     }
 
-    fn ground(&self) -> Ground {
-        Ground::DeviceMapper
+    fn backend(&self) -> Backend {
+        Backend::DeviceMapper
     }
 
     fn layer(
@@ -116,14 +116,14 @@ impl Scheme for DmCrypt {
             }
             Some(key) => (
                 "crypt",
-                Table::Crypt {
+                DmTable::Crypt {
                     table: mapping::table(setup, &key.keyed, lower),
                     key: key.bytes.clone(),
                 },
             ),
             None => (
                 "plain",
-                Table::Linear {
+                DmTable::Linear {
                     lower: lower.clone(),
                     offset: setup.offset().unwrap_or_default(),
                 },
@@ -139,17 +139,17 @@ impl Scheme for DmCrypt {
         })
     }
 
-    fn open(&mut self, context: &mut Context, setup: &Setup, _unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
         // A table left loaded in the probe would count as a user of its driver.
         self.probe.close()?;
 
         if setup.exists_already() {
-            return in_use::existing(context.backing(self.ground(), setup.target())?, setup);
+            return in_use::existing(context.backing(self.backend(), setup.target())?, setup);
         }
 
         // Where nothing may be written, the cipher is proved on RAM.
         let read_only = context
-            .backing(self.ground(), setup.target())?
+            .backing(self.backend(), setup.target())?
             .disk
             .read_only;
         if read_only && !setup.is_baseline() {
@@ -168,7 +168,7 @@ impl Scheme for DmCrypt {
         let specs: Vec<Spec> = setup.ciphers().iter().map(spelled).collect();
         let (many_files, backing, before) = (
             context.many_files,
-            context.backing(self.ground(), setup.target())?,
+            context.backing(self.backend(), setup.target())?,
             self.ciphers.before(&specs),
         );
         if backing.in_use.is_some() {
@@ -186,8 +186,8 @@ impl Scheme for DmCrypt {
         encrypted.finish(self, backing, setup, many_files, driver)
     }
 
-    fn notes(&self) -> Vec<String> {
-        self.ciphers.notes()
+    fn loaded_modules(&self) -> Vec<String> {
+        self.ciphers.loaded.clone()
     }
 
     fn close(&mut self) -> Result<()> {
@@ -208,6 +208,13 @@ impl Scheme for DmCrypt {
             commands::layer(recipe, below, name),
             format!("/dev/mapper/{name}"),
         ))
+    }
+
+    fn luks_format(&self, recipe: &Recipe) -> Option<LuksFormat> {
+        Some(LuksFormat {
+            options: commands::format_options(recipe),
+            modules: commands::module_names(recipe),
+        })
     }
 
     fn instructions(&self, recipe: &Recipe) -> Vec<Instruction> {

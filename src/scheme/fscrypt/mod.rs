@@ -3,7 +3,7 @@
 mod proof;
 
 use super::built::Built;
-use super::context::Context;
+use super::context::Environment;
 use super::interface::Scheme;
 use super::kernel_ciphers::KernelCiphers;
 use super::key::Key;
@@ -13,7 +13,7 @@ use crate::case::{Case, Engine, Fidelity, Layer, Layout, Obstacle, Profile, Setu
 use crate::cipher::{self, Keyed, Pick, Spec};
 use crate::error::{Error, Result};
 use crate::stack::fscrypt::{self, Modes};
-use crate::stack::{self, Folder, Ground, Interpreter, Mounted, Node, Step, Unlock};
+use crate::stack::{self, Backend, Folder, Interpreter, Mounted, Node, Step, Unlocker};
 use std::rc::Rc;
 
 pub const ENGINE: Engine = Engine(&Profile {
@@ -43,7 +43,7 @@ fn modes(keyed: &Keyed) -> Modes {
 }
 
 impl Scheme for Fscrypt {
-    fn unavailable(&self, context: &Context) -> Option<String> {
+    fn unavailable(&self, context: &Environment) -> Option<String> {
         stack::lacks_members(context.dry)
     }
 
@@ -80,7 +80,7 @@ impl Scheme for Fscrypt {
 
     fn lacks(
         &mut self,
-        context: &mut Context,
+        context: &mut Environment,
         keyed: &Keyed,
         _driver: Option<&str>,
     ) -> Result<Option<String>> {
@@ -108,8 +108,8 @@ impl Scheme for Fscrypt {
         })
     }
 
-    fn ground(&self) -> Ground {
-        Ground::DeviceMapper
+    fn backend(&self) -> Backend {
+        Backend::DeviceMapper
     }
 
     fn within(
@@ -117,7 +117,7 @@ impl Scheme for Fscrypt {
         key: Option<&Key>,
         mounted: &mut Mounted,
         steps: &mut dyn Interpreter,
-    ) -> Result<Option<Unlock>> {
+    ) -> Result<Option<Unlocker>> {
         let (root, folder) = (
             mounted.folder.path.clone(),
             mounted.folder.path.join(SECRET),
@@ -125,8 +125,9 @@ impl Scheme for Fscrypt {
         let policy = key.map(|key| (modes(&key.keyed), key.bytes.clone()));
         mounted.folder.path = steps.run(Step::Folder { folder, policy })?.path;
 
-        let unlock =
-            |key: Key| -> Unlock { Rc::new(move || fscrypt::add_key(&root, &key.bytes).map(drop)) };
+        let unlock = |key: Key| -> Unlocker {
+            Rc::new(move || fscrypt::add_key(&root, &key.bytes).map(drop))
+        };
         Ok(key.cloned().map(unlock))
     }
 
@@ -140,14 +141,14 @@ impl Scheme for Fscrypt {
         proof::of_folder(key, folder, &devices[0])
     }
 
-    fn open(&mut self, context: &mut Context, setup: &Setup, _unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
         let specs: Vec<Spec> = setup
             .ciphers()
             .into_iter()
             .map(|keyed| keyed.spec)
             .collect();
         let (many_files, before) = (context.many_files, self.ciphers.before(&specs));
-        let backing = context.backing(self.ground(), setup.target())?;
+        let backing = context.backing(self.backend(), setup.target())?;
 
         let encrypted = Encrypted::new(self, backing, setup)?;
         let mut built = encrypted.finish(self, backing, setup, many_files, Default::default())?;
@@ -155,8 +156,8 @@ impl Scheme for Fscrypt {
         Ok(built)
     }
 
-    fn notes(&self) -> Vec<String> {
-        self.ciphers.notes()
+    fn loaded_modules(&self) -> Vec<String> {
+        self.ciphers.loaded.clone()
     }
 
     fn protection(&self) -> &'static str {

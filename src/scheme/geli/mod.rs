@@ -1,7 +1,7 @@
 //! GELI: real one-time providers on FreeBSD.
 
 use super::built::{Built, Driver};
-use super::context::Context;
+use super::context::Environment;
 use super::interface::Scheme;
 use super::key::Key;
 use super::proof;
@@ -12,7 +12,7 @@ use crate::cipher::geli::{Algorithm, SHORT_LIST};
 use crate::cipher::{Keyed, Pick, Spec};
 use crate::error::{Error, Result};
 use crate::host::tool::{self, command, is_root};
-use crate::stack::{Ground, Interpreter, Node, Product, Step, geom};
+use crate::stack::{Backend, Interpreter, Node, Product, Step, geom};
 use crate::units::Bytes;
 
 pub const ENGINE: Engine = Engine(&Profile {
@@ -28,7 +28,7 @@ pub const ENGINE: Engine = Engine(&Profile {
 pub struct Geli;
 
 impl Scheme for Geli {
-    fn unavailable(&self, context: &Context) -> Option<String> {
+    fn unavailable(&self, context: &Environment) -> Option<String> {
         match () {
             () if !is_root() => Some("it needs root".into()),
             () if tool::find("geli").is_none() => Some("geli is not on PATH".into()),
@@ -89,7 +89,12 @@ impl Scheme for Geli {
         false
     }
 
-    fn lacks(&mut self, _: &mut Context, keyed: &Keyed, _: Option<&str>) -> Result<Option<String>> {
+    fn lacks(
+        &mut self,
+        _: &mut Environment,
+        keyed: &Keyed,
+        _: Option<&str>,
+    ) -> Result<Option<String>> {
         Ok(Algorithm::of(keyed).err())
     }
 
@@ -98,8 +103,8 @@ impl Scheme for Geli {
             .then(|| format!("GELI's sectors cannot be smaller than this disk's {sector} bytes"))
     }
 
-    fn ground(&self) -> Ground {
-        Ground::Geom
+    fn backend(&self) -> Backend {
+        Backend::Geom
     }
 
     fn programs(&self) -> &'static [&'static str] {
@@ -141,9 +146,9 @@ impl Scheme for Geli {
         ))
     }
 
-    fn open(&mut self, context: &mut Context, setup: &Setup, _unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
         let many_files = context.many_files;
-        let backing = context.backing(self.ground(), setup.target())?;
+        let backing = context.backing(self.backend(), setup.target())?;
         let encrypted = Encrypted::new(self, backing, setup)?;
 
         let mut drivers: Vec<String> = encrypted
@@ -166,7 +171,7 @@ impl Scheme for Geli {
 
     fn instructions(&self, recipe: &Recipe) -> Vec<Instruction> {
         init(recipe, "GELI's -l counts one half of the XTS key.")
-            .map(Instruction::brief)
+            .map(Instruction::essential)
             .into_iter()
             .collect()
     }

@@ -4,7 +4,7 @@
 mod socket;
 
 use super::built::Built;
-use super::context::Context;
+use super::context::Environment;
 use super::interface::Scheme;
 use super::kernel_ciphers::{self, KernelCiphers};
 use super::key::Key;
@@ -13,8 +13,8 @@ use crate::case::{Engine, Fidelity, Profile, Setup};
 use crate::cipher::{self, Keyed, Spec};
 use crate::error::{Error, Result};
 use crate::host::{self, crypto, tool::is_root};
-use crate::stack::Ground;
-use crate::text::list;
+use crate::stack::Backend;
+
 use crate::transform::{Mode, Transform};
 use rustix::io::Errno;
 use std::io::{self, ErrorKind};
@@ -34,7 +34,7 @@ pub struct KernelApi {
 }
 
 impl Scheme for KernelApi {
-    fn unavailable(&self, _: &Context) -> Option<String> {
+    fn unavailable(&self, _: &Environment) -> Option<String> {
         let key: [u8; 32] = std::array::from_fn(|index| index as u8);
         let error = open("xts(aes)", &key)
             .or_else(|_| open("cbc(aes)", &key))
@@ -60,7 +60,7 @@ impl Scheme for KernelApi {
 
     fn lacks(
         &mut self,
-        context: &mut Context,
+        context: &mut Environment,
         keyed: &Keyed,
         driver: Option<&str>,
     ) -> Result<Option<String>> {
@@ -89,11 +89,11 @@ impl Scheme for KernelApi {
         crypto::drivers(&crypto::loaded(), &keyed.spec)
     }
 
-    fn ground(&self) -> Ground {
-        Ground::Files
+    fn backend(&self) -> Backend {
+        Backend::Files
     }
 
-    fn open(&mut self, context: &mut Context, setup: &Setup, unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, setup: &Setup, unit: usize) -> Result<Built> {
         let key = Key::for_member(setup, 0)?
             .ok_or_else(|| Error::failed("kernel-api has no baseline"))?;
         let (keyed, pin) = (key.keyed.clone(), setup.pinned_driver());
@@ -113,11 +113,9 @@ impl Scheme for KernelApi {
         if pin.is_none() && !is_root() && driver.name.as_deref().is_some_and(crypto::is_generic) {
             let idle = self.ciphers.idle_accelerators(&keyed.spec);
             if !idle.is_empty() {
-                context.notes.insert(format!(
-                    "{} ran as generic C, and {} is not loaded.",
-                    keyed.spec.cipher,
-                    list(idle, "or")
-                ));
+                context
+                    .events
+                    .insert(crate::event::Event::IdleModules(idle));
             }
         }
         Ok(Built {
@@ -127,8 +125,8 @@ impl Scheme for KernelApi {
         })
     }
 
-    fn notes(&self) -> Vec<String> {
-        self.ciphers.notes()
+    fn loaded_modules(&self) -> Vec<String> {
+        self.ciphers.loaded.clone()
     }
 }
 

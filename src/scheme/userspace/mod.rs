@@ -1,14 +1,14 @@
 //! dm-crypt's transform in this process. Its figures are estimates.
 
 use super::built::{Built, Driver};
-use super::context::Context;
+use super::context::Environment;
 use super::interface::Scheme;
 use super::key::Key;
 use super::proof;
 use crate::case::{Engine, Fidelity, Layout, Profile, Setup};
 use crate::cipher::{self, Keyed};
 use crate::error::{Error, Result};
-use crate::stack::Ground;
+use crate::stack::Backend;
 use crate::transform::{Library, Transform};
 use std::collections::HashSet;
 
@@ -28,7 +28,7 @@ pub struct Userspace {
 }
 
 impl Scheme for Userspace {
-    fn unavailable(&self, _: &Context) -> Option<String> {
+    fn unavailable(&self, _: &Environment) -> Option<String> {
         None
     }
 
@@ -44,7 +44,7 @@ impl Scheme for Userspace {
 
     fn lacks(
         &mut self,
-        _: &mut Context,
+        _: &mut Environment,
         keyed: &Keyed,
         driver: Option<&str>,
     ) -> Result<Option<String>> {
@@ -68,11 +68,11 @@ impl Scheme for Userspace {
         true
     }
 
-    fn ground(&self) -> Ground {
-        Ground::Files
+    fn backend(&self) -> Backend {
+        Backend::Files
     }
 
-    fn open(&mut self, context: &mut Context, setup: &Setup, unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, setup: &Setup, unit: usize) -> Result<Built> {
         let mut built = Built::default();
 
         if let Some(key) = Key::for_member(setup, 0)? {
@@ -95,7 +95,7 @@ impl Scheme for Userspace {
         if !setup.in_memory() {
             built.surface = Some(
                 context
-                    .backing(self.ground(), setup.target())?
+                    .backing(self.backend(), setup.target())?
                     .bare(setup)?,
             );
         }

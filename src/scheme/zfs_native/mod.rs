@@ -3,7 +3,7 @@
 mod proof;
 
 use super::built::Built;
-use super::context::Context;
+use super::context::Environment;
 use super::interface::Scheme;
 use super::key::Key;
 use super::recipe::Recipe;
@@ -12,7 +12,7 @@ use crate::case::{Engine, Fidelity, Layer, Layout, Obstacle, Profile, Setup};
 use crate::cipher::{Keyed, Pick, Spec};
 use crate::error::{Context as _, Error, Result};
 use crate::host::tool::{self, command};
-use crate::stack::{self, Folder, Ground, Interpreter, Mounted, Node, Step, Unlock};
+use crate::stack::{self, Backend, Folder, Interpreter, Mounted, Node, Step, Unlocker};
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -47,7 +47,7 @@ fn dataset(mounted: &Mounted) -> String {
 }
 
 impl Scheme for ZfsNative {
-    fn unavailable(&self, context: &Context) -> Option<String> {
+    fn unavailable(&self, context: &Environment) -> Option<String> {
         stack::lacks_members(context.dry)
     }
 
@@ -92,7 +92,7 @@ impl Scheme for ZfsNative {
 
     fn lacks(
         &mut self,
-        context: &mut Context,
+        context: &mut Environment,
         keyed: &Keyed,
         _driver: Option<&str>,
     ) -> Result<Option<String>> {
@@ -106,8 +106,8 @@ impl Scheme for ZfsNative {
             .or(missing))
     }
 
-    fn ground(&self) -> Ground {
-        Ground::DeviceMapper
+    fn backend(&self) -> Backend {
+        Backend::DeviceMapper
     }
 
     fn within(
@@ -115,7 +115,7 @@ impl Scheme for ZfsNative {
         key: Option<&Key>,
         mounted: &mut Mounted,
         steps: &mut dyn Interpreter,
-    ) -> Result<Option<Unlock>> {
+    ) -> Result<Option<Unlocker>> {
         let (name, mut words) = (dataset(mounted), command!["zfs", "create"]);
         // ZFS makes the dataset's key itself. This one only wraps it, and has one length for every cipher.
         let mut wrapping = Zeroizing::new(vec![0; if key.is_some() { 32 } else { 0 }]);
@@ -141,7 +141,7 @@ impl Scheme for ZfsNative {
         let unlock = move || {
             tool::run_with_input(&command!["zfs", "mount", "-l", name], &wrapping).map(drop)
         };
-        Ok(key.map(|_| -> Unlock { Rc::new(unlock) }))
+        Ok(key.map(|_| -> Unlocker { Rc::new(unlock) }))
     }
 
     fn prove_within(
@@ -176,9 +176,9 @@ impl Scheme for ZfsNative {
         Ok(())
     }
 
-    fn open(&mut self, context: &mut Context, setup: &Setup, _unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
         let many_files = context.many_files;
-        let backing = context.backing(self.ground(), setup.target())?;
+        let backing = context.backing(self.backend(), setup.target())?;
         Encrypted::new(self, backing, setup)?.finish(
             self,
             backing,

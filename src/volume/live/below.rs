@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 #[derive(Default)]
-pub struct Search {
+pub struct DeviceWalk {
     pub volumes: Vec<Volume>,
     /// Disks and partitions that were reached without passing any encryption.
     pub plain: Vec<Dev>,
@@ -20,7 +20,7 @@ pub struct Search {
     visited: HashSet<(Dev, bool)>,
 }
 
-impl Search {
+impl DeviceWalk {
     pub fn downward(&mut self, dev: Dev, is_covered: bool, boot: &mut Boot) -> Result<()> {
         if !self.visited.insert((dev, is_covered)) {
             return Ok(());

@@ -5,9 +5,9 @@ use super::devices::resolve;
 use crate::host::block::Dev;
 use crate::host::tool::{self, command};
 use crate::host::{self, mounts};
-use crate::macros::regex;
 use crate::volume::read::{command_line, crypttab};
 use crate::volume::{BootEntry, BootSource, Grub, Initramfs, System, Volume};
+use lazy_regex::regex;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -127,14 +127,6 @@ impl Boot {
             let mut lines = regex!(r"(?m)^\s*cryptomount\s.*").find_iter(&config);
             lines.any(|line| line.as_str().replace('-', "").contains(&uuid))
         };
-        let version = || {
-            let tools = ["grub-mkimage", "grub2-mkimage"].into_iter();
-            let printed = tools
-                .filter_map(|tool| tool::run(&command![tool, "--version"]).ok())
-                .next()?;
-            printed.split_once(')')?.1.parse().ok()
-        };
-
         // The line that unlocks /boot itself may be in the core image, where it cannot be seen.
         let has_grub_folder = GRUB_FOLDERS.iter().any(|folder| Path::new(folder).is_dir());
         let holds_boot = if is_boot_unmounted() {
@@ -150,7 +142,7 @@ impl Boot {
                 || (holds_folder(stack, "/boot")
                     && (has_grub_folder || !was_started_by_systemd_boot()))
         };
-        (holds_boot || GRUB_FOLDERS.iter().any(is_in_config)).then(|| Grub { version: version() })
+        (holds_boot || GRUB_FOLDERS.iter().any(is_in_config)).then(|| installed_grub())
     }
 }
 
@@ -254,5 +246,13 @@ fn initramfs() -> Option<Initramfs> {
     match (found.next(), found.next()) {
         (Some((only, _)), None) => Some(only),
         _ => None,
+    }
+}
+
+pub fn installed_grub() -> Grub {
+    let mut tools = ["grub-mkimage", "grub2-mkimage"].into_iter();
+    let printed = tools.find_map(|tool| tool::run(&command![tool, "--version"]).ok());
+    Grub {
+        version: printed.and_then(|printed| printed.split_once(')')?.1.parse().ok()),
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::host::block::Dev;
 use crate::host::{entries, tool};
-use crate::macros::regex;
-use crate::volume::model::Backing;
+use crate::volume::model::BackingDevice;
+use lazy_regex::regex;
 use std::path::{Path, PathBuf};
 
 /// The path by which people know a device.
@@ -14,8 +14,8 @@ pub fn device_path(dev: Dev) -> String {
     }
 }
 
-pub fn backing(dev: Dev) -> Backing {
-    Backing {
+pub fn backing(dev: Dev) -> BackingDevice {
+    BackingDevice {
         path: Some(device_path(dev)),
         stable_path: stable_path(dev),
         below: dev

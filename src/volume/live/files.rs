@@ -6,7 +6,7 @@ use crate::host::zfs::Dataset;
 use crate::host::{encrypted, mounts};
 use crate::stack::fscrypt;
 use crate::volume::read::zfs;
-use crate::volume::{Encryption, Format, Segment, Volume};
+use crate::volume::{Segment, SegmentEncryption, Volume, VolumeFormat};
 use std::path::Path;
 
 /// The encrypted datasets of every pool, or the one that is named.
@@ -45,12 +45,12 @@ pub fn of_folder(folder: &Path) -> Option<Volume> {
     Some(Volume {
         name: folder.display().to_string(),
         format: is_fscrypt
-            .then_some(Format::Fscrypt)
-            .or(Some(Format::Stacked)),
-        segments: vec![Segment::encrypted(Encryption {
+            .then_some(VolumeFormat::Fscrypt)
+            .or(Some(VolumeFormat::Stacked)),
+        segments: vec![Segment::encrypted(SegmentEncryption {
             key_bits: cipher.as_ref().map(|keyed| keyed.bits),
             cipher: cipher.map(|keyed| keyed.spec.into()),
-            ..Encryption::default()
+            ..SegmentEncryption::default()
         })],
         ..Volume::default()
     })

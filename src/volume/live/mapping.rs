@@ -7,12 +7,12 @@ use crate::cipher::CryptTable;
 use crate::error::Result;
 use crate::host::block::Dev;
 use crate::host::{crypto, tool};
-use crate::macros::regex;
 use crate::stack::dm;
-use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::encryption::{SegmentCipher, SegmentEncryption};
 use crate::volume::join;
 use crate::volume::read::{luks::header, table};
 use crate::volume::*;
+use lazy_regex::regex;
 use std::path::Path;
 
 /// Whether cryptsetup made this mapping only to put another on it.
@@ -40,7 +40,7 @@ pub fn read(mapping: &dm::Mapping, boot: &mut Boot) -> Result<Option<Volume>> {
         .and_then(|rest| rest.split('-').next());
     let mut volume = Volume {
         name: mapping.name.clone(),
-        format: kind.and_then(Format::of_type),
+        format: kind.and_then(VolumeFormat::of_type),
         ..Volume::default()
     };
 
@@ -49,7 +49,7 @@ pub fn read(mapping: &dm::Mapping, boot: &mut Boot) -> Result<Option<Volume>> {
         table::add_line(&mut volume, &line.kind, line.size, &line.parameters);
     }
     // LUKS2 has no crypt line over OPAL alone, nor before its first sector is encrypted.
-    if volume.encryption().is_none() && volume.format != Some(Format::Luks2) {
+    if volume.encryption().is_none() && volume.format != Some(VolumeFormat::Luks2) {
         return Ok(None);
     }
 
@@ -80,7 +80,7 @@ pub fn read(mapping: &dm::Mapping, boot: &mut Boot) -> Result<Option<Volume>> {
         && volume.sector_size().is_some_and(|size| size < 4096)
         && !volume.has_integrity();
     let above = above::survey(mapping.dev, could_grow);
-    volume.mapping = Some(Mapping {
+    volume.mapping = Some(OpenMapping {
         name: mapping.name.clone(),
         dev: mapping.dev,
         backing: disk,
@@ -128,7 +128,7 @@ fn add_helpers(volume: &mut Volume, mapping: &dm::Mapping, helpers: &[Dev]) -> R
         }
     }
 
-    if volume.format == Some(Format::Tcrypt) {
+    if volume.format == Some(VolumeFormat::Tcrypt) {
         for name in names {
             let inner = dm::table(&name)?
                 .pop()
@@ -151,8 +151,8 @@ fn add_inner_layer(segment: &mut Segment, inner: &CryptTable) {
         .map(|spec| format!("{}-", spec.cipher))
         .collect();
 
-    *outer = Encryption {
-        cipher: Cipher::parse(&format!("{names}{}", inner.cipher)),
+    *outer = SegmentEncryption {
+        cipher: SegmentCipher::parse(&format!("{names}{}", inner.cipher)),
         key_bits: outer
             .key_bits
             .zip(inner.key_bits)
@@ -182,14 +182,14 @@ fn add_header(volume: &mut Volume, dm_uuid: &str, disk: Dev) {
         .and_then(|entry| entry.header.clone());
     let (found, place) = match named {
         Some(path) if path.is_file() || Dev::of_node(&path).is_some() => {
-            (read(&path), Place::Detached)
+            (read(&path), HeaderPlace::Detached)
         }
-        Some(_) => (Ok(None), Place::Detached),
+        Some(_) => (Ok(None), HeaderPlace::Detached),
         None if is_suspended(disk) => (
             Err(std::io::Error::other("its device is suspended")),
-            Place::WithData,
+            HeaderPlace::WithData,
         ),
-        None => (read(&tool::dev(&disk.name())), Place::WithData),
+        None => (read(&tool::dev(&disk.name())), HeaderPlace::WithData),
     };
 
     match found {
@@ -197,7 +197,7 @@ fn add_header(volume: &mut Volume, dm_uuid: &str, disk: Dev) {
             join::absorb(volume, header);
             volume.header.place.get_or_insert(place);
         }
-        Ok(None) => volume.header.place = Some(Place::Detached),
+        Ok(None) => volume.header.place = Some(HeaderPlace::Detached),
         Err(error) => volume.header.trouble = Some(HeaderTrouble::Unreadable(error.to_string())),
     }
 }

@@ -11,7 +11,7 @@ mod mapping;
 mod superblock;
 
 use super::join;
-use super::model::{Place, Volume};
+use super::model::{HeaderPlace, Volume};
 use super::read::{geli, luks::header};
 use crate::error::{Context, Error, Result};
 use crate::host::block::Dev;
@@ -25,6 +25,7 @@ use devices::{backing, device_at, device_path, may_encrypt};
 use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+pub use boot::installed_grub;
 pub use devices::is_suspended;
 pub use header::is_image;
 
@@ -92,7 +93,7 @@ fn mappings() -> Result<Survey> {
 fn plain_swap() -> Result<Vec<String>> {
     let mut plain = Vec::new();
     for path in mounts::swaps() {
-        let mut search = below::Search::default();
+        let mut search = below::DeviceWalk::default();
         for dev in Dev::of_node(&path).map_or_else(|| devices_of_folder(&path), |dev| vec![dev]) {
             search.downward(dev, false, &mut Boot::read())?;
         }
@@ -150,7 +151,7 @@ pub fn at(path: &Path) -> Result<Survey> {
     };
     // A mirror's member shows the array's header, and must not be changed by itself.
     if is_in_use {
-        volume.header.place = Some(Place::Copy);
+        volume.header.place = Some(HeaderPlace::Copy);
     }
     let is_it = boot::matcher(volume.uuid.as_deref(), dev);
     volume.crypttab = boot.claim("", &is_it).and_then(|entry| entry.crypttab);
@@ -180,7 +181,7 @@ fn not_luks(path: &Path, dev: Option<Dev>) -> Result<Survey> {
 fn at_folder(folder: &Path) -> Result<Survey> {
     let mut survey = match is_freebsd() {
         true => {
-            let providers = freebsd::Filesystem::holding(folder)
+            let providers = freebsd::MountedFilesystem::holding(folder)
                 .map(|one| one.providers())
                 .unwrap_or_default();
             let mut survey = geli_providers(&|name| {
@@ -226,7 +227,7 @@ fn active_at(path: &Path, boot: &mut Boot) -> Result<Survey> {
         None => devices_of_folder(path),
     };
 
-    let mut search = below::Search::default();
+    let mut search = below::DeviceWalk::default();
     if let Some(dev) = device_at(path).filter(|dev| !may_encrypt(*dev)) {
         search.upward(dev, boot)?;
     }
@@ -307,11 +308,11 @@ fn closed(path: &Path) -> io::Result<Option<Volume>> {
     volume.header.path = std::path::absolute(path)
         .ok()
         .map(|path| path.display().to_string());
-    if volume.header_place() == Place::Detached {
+    if volume.header_place() == HeaderPlace::Detached {
         return Ok(Some(volume));
     }
     if length <= offset {
-        volume.header.place = Some(Place::Copy);
+        volume.header.place = Some(HeaderPlace::Copy);
         return Ok(Some(volume));
     }
 

@@ -1,20 +1,23 @@
 //! Reads `cryptsetup bitlkDump`.
 
-use crate::macros::regex;
-use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::encryption::{SegmentCipher, SegmentEncryption};
 use crate::volume::fields;
 use crate::volume::model::MOST_ITEMS;
-use crate::volume::{Format, Header, Keyslot, Protection, Protector, Seen, Segment, Volume};
+use crate::volume::{
+    Keyslot, Protection, Protector, Seen, Segment, Volume, VolumeFormat, VolumeHeader,
+};
+use lazy_regex::regex;
 
 pub fn read(piece: &str) -> Option<Volume> {
     if !regex!(r"(?i)Info for BITLK|BITLK header|VMK protected with").is_match(piece) {
         return None;
     }
-    let encryption = Encryption {
-        cipher: fields::cipher_spec(piece, "Cipher name").and_then(|spec| Cipher::parse(&spec)),
+    let encryption = SegmentEncryption {
+        cipher: fields::cipher_spec(piece, "Cipher name")
+            .and_then(|spec| SegmentCipher::parse(&spec)),
         key_bits: fields::number(piece, "Cipher key").or(fields::number(piece, "MK bits")),
         sector_size: fields::number(piece, "Sector size"),
-        ..Encryption::default()
+        ..SegmentEncryption::default()
     };
 
     let mut slots: Vec<&str> = fields::cut_at(piece, regex!(r"(?i)[0-9]+: +VMK")).collect();
@@ -25,15 +28,15 @@ pub fn read(piece: &str) -> Option<Volume> {
     let is_whole = fields::text(piece, "Keyslots").is_some()
         && regex!(r"(?i)[0-9]: +FVEK").is_match(piece)
         && slots.len() <= MOST_ITEMS;
-    let header = Header {
+    let header = VolumeHeader {
         seen: if is_whole { Seen::Whole } else { Seen::Part },
         keyslots: slots.into_iter().take(MOST_ITEMS).map(keyslot).collect(),
-        ..Header::default()
+        ..VolumeHeader::default()
     };
 
     Some(Volume {
         name: fields::dumped_device(piece).unwrap_or_default(),
-        format: Some(Format::BitLocker),
+        format: Some(VolumeFormat::BitLocker),
         size: fields::bytes(piece, "Volume size"),
         segments: vec![Segment::encrypted(encryption)],
         header,

@@ -2,8 +2,8 @@
 //! `rd.luks.*`, and mkinitcpio's `cryptdevice=` and `cryptkey=`.
 
 use super::crypttab::split_options;
-use crate::macros::regex;
 use crate::volume::{BootEntry, BootSource};
+use lazy_regex::regex;
 
 /// The entries that concern one volume. `is_it` says whether a device, such as `UUID=…`, is that one.
 pub fn entries(command_line: &str, is_it: &dyn Fn(&str) -> bool) -> Vec<BootEntry> {

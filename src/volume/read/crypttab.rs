@@ -1,9 +1,11 @@
 //! Reads crypttab, in systemd's dialect and Debian's.
 
-use crate::macros::regex;
-use crate::volume::encryption::{Cipher, Encryption};
-use crate::volume::{Backing, BootEntry, BootSource, CrypttabEntry, Format, Segment, Volume};
+use crate::volume::encryption::{SegmentCipher, SegmentEncryption};
+use crate::volume::{
+    BackingDevice, BootEntry, BootSource, CrypttabEntry, Segment, Volume, VolumeFormat,
+};
 use crate::volume::{MOST, fields};
+use lazy_regex::regex;
 
 /// Every entry of a file that is known to be a crypttab.
 pub fn parse(text: &str) -> Vec<Volume> {
@@ -114,18 +116,18 @@ fn entry(fields: &[&str]) -> Option<Volume> {
 
     let formats = value("swap").or(value("tmp")).is_some();
     let one_time_key = matches!(key, "/dev/urandom" | "/dev/random" | "/dev/hwrng");
-    let format = match options().find_map(Format::of_type) {
-        Some(Format::Tcrypt) | None if value("tcrypt-veracrypt").is_some() => {
-            Some(Format::VeraCrypt)
+    let format = match options().find_map(VolumeFormat::of_type) {
+        Some(VolumeFormat::Tcrypt) | None if value("tcrypt-veracrypt").is_some() => {
+            Some(VolumeFormat::VeraCrypt)
         }
-        None if value("luks").is_none() && (formats || one_time_key) => Some(Format::Plain),
+        None if value("luks").is_none() && (formats || one_time_key) => Some(VolumeFormat::Plain),
         stated => stated,
     };
 
     let mut entry = CrypttabEntry {
         line: line.clone(),
         header: value("header").map(Into::into),
-        formats: formats && format == Some(Format::Plain),
+        formats: formats && format == Some(VolumeFormat::Plain),
         says_luks: value("luks").is_some(),
         ..CrypttabEntry::default()
     };
@@ -135,17 +137,17 @@ fn entry(fields: &[&str]) -> Option<Volume> {
 
     // Every other format takes these from its header.
     let mut segments = Vec::new();
-    if format == Some(Format::Plain) {
+    if format == Some(VolumeFormat::Plain) {
         let needs_hash = matches!(key, "none" | "-");
         let needed = ["cipher", "size"]
             .into_iter()
             .chain(needs_hash.then_some("hash"));
         entry.implicit = needed.filter(|name| value(name).is_none()).collect();
-        segments.push(Segment::encrypted(Encryption {
-            cipher: value("cipher").and_then(|text| Cipher::parse(&text)),
+        segments.push(Segment::encrypted(SegmentEncryption {
+            cipher: value("cipher").and_then(|text| SegmentCipher::parse(&text)),
             key_bits: value("size").and_then(|text| fields::leading(&text)),
             sector_size: value("sector-size").map_or(Some(512), |text| fields::leading(&text)),
-            ..Encryption::default()
+            ..SegmentEncryption::default()
         }));
     }
 
@@ -156,9 +158,9 @@ fn entry(fields: &[&str]) -> Option<Volume> {
             .strip_prefix("UUID=")
             .map(|uuid| fields::name(uuid.trim_matches('"'))),
         segments,
-        backing: Backing {
+        backing: BackingDevice {
             path: Some(line.device.clone()),
-            ..Backing::default()
+            ..BackingDevice::default()
         },
         crypttab: Some(entry),
         one_time_key,

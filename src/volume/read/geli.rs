@@ -2,10 +2,10 @@
 
 use super::pieces;
 use crate::cipher::{Keyed, geli::Algorithm};
-use crate::macros::regex;
-use crate::volume::encryption::{Encryption, Integrity};
+use crate::volume::encryption::{IntegrityTag, SegmentEncryption};
 use crate::volume::fields;
-use crate::volume::{Backing, Format, Segment, Volume};
+use crate::volume::{BackingDevice, Segment, Volume, VolumeFormat};
+use lazy_regex::regex;
 
 /// Every provider in a listing.
 pub fn parse(listing: &str) -> Vec<Volume> {
@@ -31,29 +31,29 @@ pub(in crate::volume) fn read(piece: &str) -> Option<Volume> {
 
     let consumers = regex!("(?i)Consumers:").find(piece);
     let (provider, consumer) = piece.split_at(consumers.map_or(piece.len(), |found| found.start()));
-    let encryption = Encryption {
+    let encryption = SegmentEncryption {
         key_bits: keyed
             .as_ref()
             .map(|keyed| keyed.bits)
             .filter(|bits| *bits > 0),
         cipher: keyed.map(|keyed| keyed.spec.into()),
         sector_size: fields::number(provider, "Sectorsize"),
-        integrity: fields::text(piece, "AuthenticationAlgorithm").map(|_| Integrity::default()),
-        ..Encryption::default()
+        integrity: fields::text(piece, "AuthenticationAlgorithm").map(|_| IntegrityTag::default()),
+        ..SegmentEncryption::default()
     };
     // GEOM gives a 512e disk's physical sector as its stripe size.
     let stripe = fields::number(consumer, "Stripesize").filter(|size| *size == 4096);
-    let backing = Backing {
+    let backing = BackingDevice {
         path: fields::text(consumer, "1. Name").map(fields::name),
         physical_sector: stripe.or(fields::number(consumer, "Sectorsize")),
-        ..Backing::default()
+        ..BackingDevice::default()
     };
 
     Some(Volume {
         name: fields::text(piece, "Geom name")
             .map(fields::name)
             .unwrap_or_default(),
-        format: Some(Format::Geli),
+        format: Some(VolumeFormat::Geli),
         size: fields::bytes(provider, "Mediasize"),
         segments: vec![Segment::encrypted(encryption)],
         driver: fields::text(piece, "Crypto").map(|driver| fields::name(driver).to_lowercase()),

@@ -1,9 +1,9 @@
 //! Reads `lsblk --discard`, or any tree of devices that has a DISC-MAX column.
 
-use crate::macros::regex;
 use crate::volume::{Discards, LayerKind, MOST, StackLayer, Volume, fields};
+use lazy_regex::regex;
 
-struct Device {
+struct ListedDevice {
     layer: StackLayer,
     /// The column at which its name starts.
     depth: usize,
@@ -28,7 +28,7 @@ fn kind(name: &str, line: &str) -> LayerKind {
     }
 }
 
-fn device(line: &str, titles: &str) -> Option<Device> {
+fn device(line: &str, titles: &str) -> Option<ListedDevice> {
     let name = regex!(r"^[\s│├└─|`-]*([\w/][\w/.@+-]*)")
         .captures(line)?
         .get(1)?;
@@ -47,7 +47,7 @@ fn device(line: &str, titles: &str) -> Option<Device> {
         _ => cells.get(at)?,
     };
 
-    size.is_match(largest).then(|| Device {
+    size.is_match(largest).then(|| ListedDevice {
         layer: StackLayer {
             name: fields::name(name.as_str().trim_start_matches("/dev/mapper/")),
             kind: kind(name.as_str(), line),
@@ -67,7 +67,7 @@ pub fn find(text: &str) -> Vec<Volume> {
 
     let mut volumes: Vec<Volume> = Vec::new();
     // From a disk up to the current device, each with its place among the volumes.
-    let mut stack: Vec<(Device, Option<usize>)> = Vec::new();
+    let mut stack: Vec<(ListedDevice, Option<usize>)> = Vec::new();
     for device in lines.map_while(|line| device(line, titles)).take(MOST + 1) {
         stack.retain(|(lower, _)| lower.depth < device.depth);
         let drops = !device.accepts && stack.last().is_some_and(|(lower, _)| lower.accepts);

@@ -15,8 +15,8 @@ pub mod zfs;
 use super::model::Volume;
 use super::{MOST, fields, join};
 use crate::cipher::drivers::{self, Implementation};
-use crate::macros::regex;
 use crate::paste;
+use lazy_regex::regex;
 
 /// Readers of `label: value` lines. Each piece of a paste goes to the first that knows it.
 const PIECE_READERS: &[fn(&str) -> Option<Volume>] = &[

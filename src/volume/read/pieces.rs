@@ -1,6 +1,6 @@
 //! Cuts a paste into pieces that each describe at most one volume.
 
-use crate::macros::regex;
+use lazy_regex::regex;
 use regex::Regex;
 
 /// What the tools print at the start of a line, by which a prefix is found.

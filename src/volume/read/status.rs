@@ -1,12 +1,14 @@
 //! Reads `cryptsetup status`.
 
-use crate::macros::regex;
-use crate::volume::encryption::{Cipher, Encryption, Integrity};
+use crate::volume::encryption::{IntegrityTag, SegmentCipher, SegmentEncryption};
 use crate::volume::fields;
-use crate::volume::{Backing, Content, Format, Opal, Reencryption, Segment, Volume, VolumeFlags};
+use crate::volume::{
+    BackingDevice, Content, Opal, Reencryption, Segment, Volume, VolumeFlags, VolumeFormat,
+};
+use lazy_regex::regex;
 
 pub fn read(piece: &str) -> Option<Volume> {
-    let format = fields::text(piece, "type").and_then(Format::of_type);
+    let format = fields::text(piece, "type").and_then(VolumeFormat::of_type);
     let hardware = fields::text(piece, "encryption").filter(|text| text.contains("OPAL"));
     let title = regex!(r"(?i)([^/\s]+) is active").captures(piece);
     let has_cipher = fields::text(piece, "cipher").is_some();
@@ -37,24 +39,25 @@ pub fn read(piece: &str) -> Option<Volume> {
         segments: vec![segment],
         reencryption: fields::text(piece, "reencryption").map(|_| Reencryption::default()),
         flags: flags(piece),
-        backing: Backing {
+        backing: BackingDevice {
             path: fields::text(piece, "device").map(fields::name),
-            ..Backing::default()
+            ..BackingDevice::default()
         },
         ..Volume::default()
     })
 }
 
-fn encryption(piece: &str, format: Option<Format>) -> Encryption {
+fn encryption(piece: &str, format: Option<VolumeFormat>) -> SegmentEncryption {
     let integrity_bits = fields::number(piece, "integrity keysize");
-    let fixed_sector = (format == Some(Format::Luks1)).then_some(512);
+    let fixed_sector = (format == Some(VolumeFormat::Luks1)).then_some(512);
 
-    Encryption {
-        cipher: fields::text(piece, "cipher").and_then(Cipher::parse),
+    SegmentEncryption {
+        cipher: fields::text(piece, "cipher").and_then(SegmentCipher::parse),
         key_bits: fields::number(piece, "keysize"),
         sector_size: fields::number(piece, "sector size").or(fixed_sector),
-        integrity: fields::text(piece, "integrity").map(|name| Integrity::of(name, integrity_bits)),
-        ..Encryption::default()
+        integrity: fields::text(piece, "integrity")
+            .map(|name| IntegrityTag::of(name, integrity_bits)),
+        ..SegmentEncryption::default()
     }
 }
 

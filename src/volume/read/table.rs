@@ -1,12 +1,12 @@
 //! Reads device-mapper tables, from the kernel or from `dmsetup table`.
 
 use crate::cipher::CryptTable;
-use crate::macros::regex;
 use crate::units::{Bytes, SECTOR};
-use crate::volume::encryption::Encryption;
+use crate::volume::encryption::SegmentEncryption;
 use crate::volume::model::MOST_ITEMS;
 use crate::volume::{Content, Reencryption, Segment, Volume, VolumeFlags};
 use crate::volume::{MOST, fields};
+use lazy_regex::regex;
 
 /// Adds a table's next line to its volume. `parameters` may hold the key, which goes no further.
 pub fn add_line(volume: &mut Volume, target: &str, length: Bytes, parameters: &str) {
@@ -18,10 +18,10 @@ pub fn add_line(volume: &mut Volume, target: &str, length: Bytes, parameters: &s
             }
             Segment {
                 offset: Some(table.offset),
-                ..Segment::encrypted(Encryption::of_table(&table))
+                ..Segment::encrypted(SegmentEncryption::of_table(&table))
             }
         }
-        ("crypt" | "inlinecrypt", None) => Segment::encrypted(Encryption::default()),
+        ("crypt" | "inlinecrypt", None) => Segment::encrypted(SegmentEncryption::default()),
         ("linear", _) => Segment {
             content: Content::Plaintext,
             ..Segment::default()
@@ -113,7 +113,7 @@ pub fn unread(text: &str, found: &[Volume]) -> Option<Volume> {
     let read = segments.filter_map(Segment::encryption);
 
     (lines.count() > read.count()).then(|| Volume {
-        segments: vec![Segment::encrypted(Encryption::default())],
+        segments: vec![Segment::encrypted(SegmentEncryption::default())],
         ..Volume::default()
     })
 }

@@ -1,16 +1,17 @@
 //! Reads `cryptsetup tcryptDump`, of TrueCrypt and VeraCrypt volumes.
 
-use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::encryption::{SegmentCipher, SegmentEncryption};
 use crate::volume::fields;
-use crate::volume::{Format, Header, Keyslot, Protection, Seen, Segment, Volume};
+use crate::volume::{Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader};
 
 pub fn read(piece: &str) -> Option<Volume> {
     fields::text(piece, "Cipher chain")?;
-    let encryption = Encryption {
-        cipher: fields::cipher_spec(piece, "Cipher chain").and_then(|spec| Cipher::parse(&spec)),
+    let encryption = SegmentEncryption {
+        cipher: fields::cipher_spec(piece, "Cipher chain")
+            .and_then(|spec| SegmentCipher::parse(&spec)),
         key_bits: fields::number(piece, "MK bits"),
         sector_size: fields::number(piece, "Sector size"),
-        ..Encryption::default()
+        ..SegmentEncryption::default()
     };
     let segment = Segment {
         offset: fields::bytes(piece, "MK offset").or(fields::sectors(piece, "Payload offset")),
@@ -24,22 +25,22 @@ pub fn read(piece: &str) -> Option<Volume> {
         protection: Protection::TrueCrypt,
         ..Keyslot::default()
     };
-    let header = Header {
+    let header = VolumeHeader {
         seen: if is_truecrypt || is_veracrypt {
             Seen::Whole
         } else {
             Seen::Part
         },
         keyslots: is_truecrypt.then_some(slot).into_iter().collect(),
-        ..Header::default()
+        ..VolumeHeader::default()
     };
 
     Some(Volume {
         name: fields::dumped_device(piece).unwrap_or_default(),
         format: Some(if is_veracrypt {
-            Format::VeraCrypt
+            VolumeFormat::VeraCrypt
         } else {
-            Format::Tcrypt
+            VolumeFormat::Tcrypt
         }),
         size: fields::bytes(piece, "Volume size"),
         segments: vec![segment],

@@ -1,10 +1,10 @@
 //! Reads `zfs get`, for datasets that ZFS encrypts itself.
 
 use crate::cipher::Keyed;
-use crate::macros::regex;
-use crate::volume::encryption::Integrity;
+use crate::volume::encryption::IntegrityTag;
 use crate::volume::*;
 use indexmap::IndexMap;
+use lazy_regex::regex;
 use std::collections::HashMap;
 
 /// What an audit asks for.
@@ -57,21 +57,21 @@ fn dataset(name: &str, properties: &HashMap<&str, &str>) -> Option<Volume> {
 
     Some(Volume {
         name: fields::name(name),
-        format: Some(Format::Zfs),
-        segments: vec![Segment::encrypted(Encryption {
+        format: Some(VolumeFormat::Zfs),
+        segments: vec![Segment::encrypted(SegmentEncryption {
             key_bits: Some(keyed.bits),
             cipher: Some(keyed.spec.into()),
-            integrity: Some(Integrity::default()),
-            ..Encryption::default()
+            integrity: Some(IntegrityTag::default()),
+            ..SegmentEncryption::default()
         })],
-        header: Header {
+        header: VolumeHeader {
             seen: if format.is_some() {
                 Seen::Whole
             } else {
                 Seen::Part
             },
             keyslots: Vec::from_iter(has_passphrase.then_some(slot)),
-            ..Header::default()
+            ..VolumeHeader::default()
         },
         ..Volume::default()
     })

@@ -3,14 +3,14 @@
 use crate::cipher::{Keyed, Spec, catalog};
 use crate::kdf::{Argon2, Cost};
 use crate::units::Bytes;
-use crate::volume::encryption::Encryption;
+use crate::volume::encryption::SegmentEncryption;
 use crate::volume::fields;
 use crate::volume::*;
 
 /// Gathers a header's items, and then works out what follows from them together.
 #[derive(Default)]
 pub struct Builder {
-    pub header: Header,
+    pub header: VolumeHeader,
     segments: Vec<Segment>,
     reencryption: Option<Reencryption>,
     is_overfull: bool,
@@ -40,7 +40,7 @@ pub struct SegmentFields<'a> {
     pub kind: &'a str,
     pub offset: Option<Bytes>,
     pub length: Option<Bytes>,
-    pub encryption: Encryption,
+    pub encryption: SegmentEncryption,
     pub opal_key_bits: Option<u32>,
     pub flags: Vec<&'a str>,
 }
@@ -189,11 +189,11 @@ impl Builder {
             .reencryption
             .is_some_and(|state| state.mode == Some(Mode::Decrypt))
         {
-            self.header.place = Some(Place::Detached);
+            self.header.place = Some(HeaderPlace::Detached);
         }
 
         let mut volume = Volume {
-            format: Some(Format::Luks2),
+            format: Some(VolumeFormat::Luks2),
             segments: self.segments,
             header: self.header,
             reencryption: self.reencryption,

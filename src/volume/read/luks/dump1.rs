@@ -1,10 +1,12 @@
 //! Reads `cryptsetup luksDump` of a LUKS1 header, and of either version with `--dump-volume-key`.
 
 use crate::kdf::Cost;
-use crate::macros::regex;
-use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::encryption::{SegmentCipher, SegmentEncryption};
 use crate::volume::fields;
-use crate::volume::{Backing, Format, Header, Keyslot, Protection, Seen, Segment, Volume};
+use crate::volume::{
+    BackingDevice, Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader,
+};
+use lazy_regex::regex;
 
 const SLOTS: usize = 8;
 
@@ -18,17 +20,18 @@ pub fn read(piece: &str) -> Option<Volume> {
     }
 
     let is_luks1 = fields::number(piece, "Version") == Some(1) || !slots.is_empty();
-    let encryption = Encryption {
-        cipher: fields::cipher_spec(piece, "Cipher name").and_then(|spec| Cipher::parse(&spec)),
+    let encryption = SegmentEncryption {
+        cipher: fields::cipher_spec(piece, "Cipher name")
+            .and_then(|spec| SegmentCipher::parse(&spec)),
         key_bits: fields::number(piece, "MK bits"),
         sector_size: is_luks1.then_some(512),
-        ..Encryption::default()
+        ..SegmentEncryption::default()
     };
     let segment = Segment {
         offset: fields::sectors(piece, "Payload offset"),
         ..Segment::encrypted(encryption)
     };
-    let header = Header {
+    let header = VolumeHeader {
         seen: match slots.len() {
             SLOTS => Seen::Whole,
             // A dump of the key says no more of the header than a mapping does.
@@ -42,19 +45,19 @@ pub fn read(piece: &str) -> Option<Volume> {
         digest: hash(piece)
             .zip(fields::number(piece, "MK iterations"))
             .map(|(hash, iterations)| Cost::digest(hash, iterations)),
-        ..Header::default()
+        ..VolumeHeader::default()
     };
 
     let path = fields::dumped_device(piece);
     Some(Volume {
         name: path.clone().unwrap_or_default(),
-        format: is_luks1.then_some(Format::Luks1),
+        format: is_luks1.then_some(VolumeFormat::Luks1),
         uuid: fields::text(piece, "UUID").map(fields::name),
         segments: vec![segment],
         header,
-        backing: Backing {
+        backing: BackingDevice {
             path,
-            ..Backing::default()
+            ..BackingDevice::default()
         },
         key_exposed,
         ..Volume::default()

@@ -1,24 +1,24 @@
 //! Reads `cryptsetup luksDump` of a LUKS2 header, or as much of it as was pasted.
 
 use super::builder::{Builder, SegmentFields, SlotFields};
-use crate::macros::regex;
-use crate::volume::encryption::{Cipher, Encryption, Integrity};
+use crate::volume::encryption::{IntegrityTag, SegmentCipher, SegmentEncryption};
 use crate::volume::fields;
 use crate::volume::{Priority, Volume};
+use lazy_regex::regex;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Section {
+enum DumpSection {
     Segments,
     Keyslots,
     Tokens,
     Digests,
 }
 
-const HEADINGS: [(&str, Section); 4] = [
-    ("Data segments", Section::Segments),
-    ("Keyslots", Section::Keyslots),
-    ("Tokens", Section::Tokens),
-    ("Digests", Section::Digests),
+const HEADINGS: [(&str, DumpSection); 4] = [
+    ("Data segments", DumpSection::Segments),
+    ("Keyslots", DumpSection::Keyslots),
+    ("Tokens", DumpSection::Tokens),
+    ("Digests", DumpSection::Digests),
 ];
 
 pub fn read(piece: &str) -> Option<Volume> {
@@ -79,24 +79,24 @@ fn read_items(piece: &str, builder: &mut Builder) -> bool {
         // A fragment may have lost its headings, so a known type decides first.
         let kind = rest.split_whitespace().next().unwrap_or_default();
         let section = match kind {
-            "crypt" | "linear" | "hw-opal" | "hw-opal-crypt" => Section::Segments,
-            "luks2" | "reencrypt" => Section::Keyslots,
-            "pbkdf2" => Section::Digests,
-            _ if fields::text(item, "Keyslot").is_some() => Section::Tokens,
-            _ => section.unwrap_or(Section::Tokens),
+            "crypt" | "linear" | "hw-opal" | "hw-opal-crypt" => DumpSection::Segments,
+            "luks2" | "reencrypt" => DumpSection::Keyslots,
+            "pbkdf2" => DumpSection::Digests,
+            _ if fields::text(item, "Keyslot").is_some() => DumpSection::Tokens,
+            _ => section.unwrap_or(DumpSection::Tokens),
         };
         match section {
-            Section::Segments => builder.segment(segment(kind, item)),
-            Section::Keyslots => {
+            DumpSection::Segments => builder.segment(segment(kind, item)),
+            DumpSection::Keyslots => {
                 let slot = keyslot(Some(number), kind, rest.contains("(unbound)"), item);
                 has_every_line &= kind != "luks2" || slot.cipher.is_some();
                 builder.keyslot(slot);
             }
-            Section::Tokens => {
+            DumpSection::Tokens => {
                 let slots = regex!(r"(?im)^\s*Keyslot:\s*([0-9]+)").captures_iter(item);
                 builder.token(number, kind, slots.filter_map(|slot| slot[1].parse().ok()));
             }
-            Section::Digests => builder.digest(
+            DumpSection::Digests => builder.digest(
                 fields::text(item, "Hash"),
                 fields::number(item, "Iterations"),
             ),
@@ -125,12 +125,12 @@ fn segment<'a>(kind: &'a str, item: &'a str) -> SegmentFields<'a> {
         kind,
         offset: fields::bytes(item, "offset"),
         length: fields::bytes(item, "length"),
-        encryption: Encryption {
-            cipher: fields::text(item, "cipher").and_then(Cipher::parse),
+        encryption: SegmentEncryption {
+            cipher: fields::text(item, "cipher").and_then(SegmentCipher::parse),
             sector_size: fields::number(item, "sector"),
             integrity: fields::text(item, "integrity")
-                .map(|name| Integrity::of(name, integrity_bits)),
-            ..Encryption::default()
+                .map(|name| IntegrityTag::of(name, integrity_bits)),
+            ..SegmentEncryption::default()
         },
         opal_key_bits: fields::number(item, "OPAL key"),
         flags: flags.split(',').map(str::trim).take(8).collect(),

@@ -4,7 +4,7 @@
 use super::json;
 use crate::kdf::Cost;
 use crate::units::{Bytes, SECTOR};
-use crate::volume::encryption::{Cipher, Encryption};
+use crate::volume::encryption::{SegmentCipher, SegmentEncryption};
 use crate::volume::*;
 use openssl::hash::{MessageDigest, hash};
 use std::fs::File;
@@ -64,11 +64,11 @@ fn luks1(header: &[u8]) -> Volume {
     let cipher = format!("{}-{}", text(&header[8..40]), text(&header[40..72]));
     let hash = fields::hash(&text(&header[72..104]));
     let key_bits = (number(&header[108..112]) * 8).try_into().ok();
-    let encryption = Encryption {
-        cipher: Cipher::parse(&cipher),
+    let encryption = SegmentEncryption {
+        cipher: SegmentCipher::parse(&cipher),
         key_bits,
         sector_size: Some(512),
-        ..Encryption::default()
+        ..SegmentEncryption::default()
     };
     let segment = Segment {
         offset: Some(Bytes(number(&header[104..108]) * SECTOR)),
@@ -93,14 +93,14 @@ fn luks1(header: &[u8]) -> Volume {
     };
 
     Volume {
-        format: Some(Format::Luks1),
+        format: Some(VolumeFormat::Luks1),
         uuid: Some(text(&header[168..208])),
         segments: vec![segment],
-        header: Header {
+        header: VolumeHeader {
             seen: Seen::Whole,
             keyslots: keyslots.collect(),
             digest: Some(Cost::digest(hash.clone(), number(&header[164..168]))),
-            ..Header::default()
+            ..VolumeHeader::default()
         },
         reencryption: header.starts_with(REENCRYPTING_MAGIC).then_some(unfinished),
         ..Volume::default()

@@ -1,11 +1,11 @@
 //! Reads LUKS2's JSON, from a header or from `luksDump --dump-json-metadata`.
 
 use super::builder::{Builder, SegmentFields, SlotFields};
-use crate::macros::regex;
 use crate::units::Bytes;
 use crate::volume::MOST;
-use crate::volume::encryption::{Cipher, Encryption, Integrity};
+use crate::volume::encryption::{IntegrityTag, SegmentCipher, SegmentEncryption};
 use crate::volume::{HeaderTrouble, Priority, Volume};
+use lazy_regex::regex;
 use serde_json::{Deserializer, Value};
 use std::collections::HashSet;
 
@@ -91,13 +91,13 @@ fn segment(json: &Value) -> SegmentFields<'_> {
         kind: json["type"].as_str().unwrap_or_default(),
         offset: number(&json["offset"]).map(Bytes),
         length: number(&json["size"]).map(Bytes),
-        encryption: Encryption {
-            cipher: json["encryption"].as_str().and_then(Cipher::parse),
+        encryption: SegmentEncryption {
+            cipher: json["encryption"].as_str().and_then(SegmentCipher::parse),
             sector_size: number(&json["sector_size"]),
             integrity: integrity["type"]
                 .as_str()
-                .map(|name| Integrity::of(name, bits(&integrity["key_size"]))),
-            ..Encryption::default()
+                .map(|name| IntegrityTag::of(name, bits(&integrity["key_size"]))),
+            ..SegmentEncryption::default()
         },
         opal_key_bits: bits(&json["opal_key_size"]),
         flags: words(&json["flags"]).collect(),

@@ -1,0 +1,65 @@
+//! What a ratio of speeds allows one to say.
+
+use super::stats::Estimate;
+
+/// A slowdown whose interval is wider than this means too little to be quoted.
+const WIDEST: f64 = 0.4;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Slower,
+    Faster,
+    /// Within 5% at worst.
+    Same,
+    /// There may be no slowdown, and it is small at worst.
+    AtMostSlower,
+    /// There are too few samples for an interval, so there is only the figure.
+    Rough,
+    /// The samples vary too much.
+    Unknown,
+}
+
+impl Effect {
+    pub fn of(ratio: Estimate) -> Self {
+        let Some((low, high)) = ratio.interval else {
+            return Self::Rough;
+        };
+
+        if low > 1.01 && high <= 2.0 * low {
+            Self::Faster
+        } else if high < 0.99 && high - low <= WIDEST {
+            Self::Slower
+        } else if high > 1.25 || low < 0.85 {
+            Self::Unknown
+        } else if low >= 0.95 {
+            Self::Same
+        } else {
+            Self::AtMostSlower
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_interval_says_nothing() {
+        for (low, high, expected) in [
+            (0.86, 0.9, Effect::Slower),
+            (0.1, 0.3, Effect::Slower),
+            (0.97, 1.04, Effect::Same),
+            (0.89, 1.01, Effect::AtMostSlower),
+            (1.27, 1.71, Effect::Faster),
+            (0.45, 1.2, Effect::Unknown),
+            (0.87, 2.35, Effect::Unknown),
+            (0.2, 0.95, Effect::Unknown),
+        ] {
+            let ratio = Estimate {
+                median: (low + high) / 2.0,
+                interval: Some((low, high)),
+            };
+            assert_eq!(Effect::of(ratio), expected, "{low} to {high}");
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! What a run shows when it ends: what was measured, one table, the answer, and one next step.
+
+mod heading;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use super::document::Block;
+use super::page::Page;
+use super::sentences::{self, Line};
+use super::{audit, names, sustained, terminal};
+use crate::analysis::advice::{Answer, Claim, NextStep, Question};
+use crate::analysis::sustained::Curve;
+use crate::analysis::{Results, Row, findings};
+use crate::case::Status;
+use crate::group::grouped;
+use crate::text::{count, list};
+use crate::ui::NARROW;
+use indexmap::IndexSet;
+
+/// With what a run has said on the way, that makes a screen of 30.
+const LINES: usize = 24;
+/// The rows of the table give way to the answer, down to the first of these.
+const SETUPS: std::ops::RangeInclusive<usize> = 2..=8;
+const MOST_PROBLEMS: usize = 4;
+
+/// What an audit has found, a line for each.
+fn problems(answer: &Answer) -> Vec<Block> {
+    let Some(problems) = &answer.problems else {
+        return Vec::new();
+    };
+    if problems.is_empty() {
+        return vec![Block::Text(
+            "An audit of the volume found no problems.".into(),
+        )];
+    }
+
+    let lines: IndexSet<String> = problems.iter().map(audit::headline).collect();
+    let order = match lines.len() {
+        1 => String::new(),
+        ..=MOST_PROBLEMS => ", most important first".into(),
+        _ => format!(", of which these {MOST_PROBLEMS} are the most important"),
+    };
+    vec![
+        Block::Text(format!("{}{order}:", count(lines.len(), "problem"))),
+        Block::Numbered(
+            lines
+                .into_iter()
+                .take(MOST_PROBLEMS)
+                .map(|line| (line, None))
+                .collect(),
+        ),
+    ]
+}
+
+/// What was found, and how sure that is.
+pub(super) fn conclusion(results: &Results, answer: &Answer) -> Vec<Block> {
+    let mut said: IndexSet<String> = Curve::of(results.record)
+        .iter()
+        .map(sustained::sentence)
+        .collect();
+    said.extend(
+        findings::all(results)
+            .iter()
+            .map(sentences::findings::sentence),
+    );
+    said.extend(
+        answer
+            .found()
+            .flat_map(sentences::lines)
+            .map(|line| line.text),
+    );
+    said.extend(
+        answer
+            .doubt
+            .iter()
+            .map(|gap| sentences::doubts::line(gap).text),
+    );
+
+    let has_range = said
+        .iter()
+        .any(|text| lazy_regex::regex_is_match!(r"\([0-9][^()]* to [0-9][^()]*\)", text));
+    said.extend(
+        (has_range && answer.question != Question::Tuning)
+            .then(|| "Ranges are 95% confidence intervals.".into()),
+    );
+    let mut blocks =
+        Vec::from_iter((!said.is_empty()).then(|| Block::List(said.into_iter().collect())));
+    blocks.extend(problems(answer));
+    blocks
+}
+
+pub(super) fn with_commands(lines: Vec<Line>) -> Vec<Block> {
+    let each = |line: Line| {
+        [Block::Text(line.text)]
+            .into_iter()
+            .chain(line.commands.into_iter().map(Block::Command))
+    };
+    lines.into_iter().flat_map(each).collect()
+}
+
+pub(super) fn next_step(results: &Results, answer: &Answer) -> Vec<Block> {
+    let lines = answer
+        .next
+        .iter()
+        .flat_map(|step| sentences::next_step::lines(step, &results.record.header));
+    with_commands(lines.collect())
+}
+
+/// What has no figures although it was asked for. A cipher of the short list that this machine lacks is no news.
+fn shortfalls(results: &Results) -> Vec<Block> {
+    let record = results.record;
+    let is_news = |row: &&Row| match row.status {
+        Status::Failed | Status::Impossible => true,
+        Status::Ok => row.reason.is_some(),
+        Status::Unavailable => {
+            let is_whole_cipher = results.ok().all(|other| other.setup() != row.setup())
+                && !row.setup().is_baseline();
+            record.exclusions().any(|one| one.case == row.index)
+                && !(record.header.settings.short_list && is_whole_cipher)
+        }
+    };
+    let mut reasons = grouped(results.rows.iter().take(10_000).filter(is_news), |row| {
+        row.reason
+    });
+    reasons.sort_by_key(|rows| rows[0].status != Status::Failed);
+
+    let name = |row: &&Row| {
+        let setup = row.setup();
+        let whole = if setup.layout().holds_files() {
+            names::stack(&setup.layout())
+        } else {
+            names::cipher(setup)
+        };
+        match results.ok().any(|other| other.setup() == setup) {
+            true if setup.is_baseline() => format!("unencrypted {}s", row.direction),
+            true => format!("{}s with {whole}", row.direction),
+            false if setup.is_baseline() && !setup.layout().holds_files() => "the baseline".into(),
+            false => whole,
+        }
+    };
+    let note = |rows: &Vec<&Row>| {
+        let names: IndexSet<String> = rows.iter().map(name).collect();
+        let names = if names.len() > 2 {
+            count(names.len(), "setup")
+        } else {
+            list(names, "and")
+        };
+        let state = if rows[0].status == Status::Ok {
+            "In doubt"
+        } else {
+            "Not measured"
+        };
+        Block::Note(format!(
+            "{state}: {names}, because {}.",
+            rows[0].reason.unwrap_or_default()
+        ))
+    };
+    reasons.iter().take(2).map(note).collect()
+}
+
+/// The heading and the table, with at most so many setups. `report` is the command that shows the rest.
+pub(super) fn figures(
+    results: &Results,
+    answer: &Answer,
+    most: usize,
+    report: Option<&str>,
+) -> Vec<Block> {
+    let mut blocks = heading::blocks(results, answer);
+    match answer.question {
+        Question::OwnTest => {}
+        Question::UnlockTime => blocks.extend(super::tables::kdfs(results.record.kdfs())),
+        Question::SustainedSpeed => {
+            blocks.extend(Curve::of(results.record).map(|curve| sustained::table(&curve, most)))
+        }
+        _ => blocks.extend(table::blocks(results, answer, most, report)),
+    }
+    blocks.extend(shortfalls(results));
+    blocks
+}
+
+/// `file` is what follows `cryptmark report` or `cryptmark advise` to name this result.
+pub fn page(results: &Results, answer: &Answer, file: &str) -> Page {
+    // The commands for a whole stack are too many to end a run with.
+    let next = match &answer.next {
+        Some(NextStep::Make(advice)) if matches!(advice.claim, Claim::MakeStack { .. }) => {
+            vec![
+                Block::Text("For the commands that set it up:".into()),
+                Block::Command(format!("cryptmark advise{file}")),
+            ]
+        }
+        _ => next_step(results, answer),
+    };
+    let end = [conclusion(results, answer), next].concat();
+
+    let report = format!("cryptmark report{file}");
+    let with = |most| [figures(results, answer, most, Some(&report)), end.clone()].concat();
+    let fits = |blocks: &Vec<Block>| terminal::render(blocks, NARROW).lines().count() <= LINES;
+    let blocks = SETUPS
+        .rev()
+        .map(with)
+        .find(fits)
+        .unwrap_or_else(|| with(*SETUPS.start()));
+    Page {
+        blocks,
+        is_narrow: true,
+        ..Page::default()
+    }
+}
