@@ -74,27 +74,26 @@ impl Conclusion {
             .iter()
             .for_each(|path| ui::say_path(format!("Saved as {path}")));
         self.selection.kdf_rows |= record.header.cases.is_empty();
-        // A result that was not saved has no other chance to be seen whole.
-        let page = match saved
-            .filter(|_| print.format == Format::Table && !self.wants_all_rows(&record))
-        {
-            Some(path) => {
-                let answer = Answer::of(
-                    &Sources::one(&results),
-                    &self.options,
-                    self.findings.as_deref(),
-                );
-                screen::page(
-                    &results,
-                    &answer,
-                    &if is_last_run {
-                        String::new()
-                    } else {
-                        format!(" {path}")
-                    },
-                )
-            }
-            None => result::page(&record, &self.selection, &self.options, print.format),
+        // A result that was not saved has no other chance to be seen whole, but a diagnosis matters more.
+        let is_screen = print.format == Format::Table
+            && !self.wants_all_rows(&record)
+            && (saved.is_some() || self.findings.is_some());
+        let page = if is_screen {
+            let answer = Answer::of(
+                &Sources::one(&results),
+                &self.options,
+                self.findings.as_deref(),
+            );
+            let file = saved.map(|path| {
+                if is_last_run {
+                    String::new()
+                } else {
+                    format!(" {path}")
+                }
+            });
+            screen::page(&results, &answer, file.as_deref())
+        } else {
+            result::page(&record, &self.selection, &self.options, print.format)
         };
         let printed = print.page(&page);
         error.map_or(printed, Err)?;

@@ -38,7 +38,7 @@ pub fn read(text: &str) -> Result<Reading> {
     reading.mappings = sides::read_mappings(&text);
     reading.headers = regex!(r"(?i)algorithm\W+key|(?-u:\b)type\s+[0-9]+\s+bytes")
         .find_iter(&text)
-        .map(|header| (header.start(), ()))
+        .map(|header| header.start())
         .collect();
     if !reading.rows.is_empty() || !reading.kdfs.is_empty() {
         return Ok(reading);

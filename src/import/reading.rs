@@ -122,7 +122,7 @@ pub struct Reading {
     pub(super) understood: Vec<Range<usize>>,
     pub(super) notes: IndexSet<String>,
     /// Where each table of ciphers starts.
-    pub(super) headers: Vec<(usize, ())>,
+    pub(super) headers: Vec<usize>,
     /// The places that `cryptsetup status` shows to be a mapping and its device.
     pub(super) mappings: Vec<[u16; 2]>,
     /// Some row's direction is a guess.

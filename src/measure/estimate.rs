@@ -180,6 +180,15 @@ pub fn looks(settings: &Settings) -> Vec<Duration> {
         .collect()
 }
 
+/// The looks that leave time to sample before them, once getting ready has taken until `now`.
+pub fn looks_after(settings: &Settings, now: Duration) -> Vec<Duration> {
+    let mut all = looks(settings);
+    let early = all
+        .partition_point(|look| *look < now + FIRST_LOOK / 2)
+        .min(all.len() - 1);
+    all.split_off(early)
+}
+
 /// How long key derivation takes, and whether it has to be brief for that.
 pub fn key_derivation(settings: &Settings) -> (Duration, bool) {
     match settings.budget {
@@ -331,12 +340,8 @@ impl RunEstimate {
             return fixed;
         }
 
-        let looks = looks(settings);
-        let last = looks[looks.len() - 1];
-        let first = looks
-            .into_iter()
-            .find(|look| *look > conditions.spent)
-            .unwrap_or(last);
+        let looks = looks_after(settings, conditions.spent);
+        let (first, last) = (looks[0], looks[looks.len() - 1]);
         Self {
             time: until(first) + deriving,
             longest: until(last) + deriving,

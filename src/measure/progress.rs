@@ -18,6 +18,7 @@ pub struct Progress {
     /// The end that the user was last told of.
     pub announced_end: Duration,
     last_line: Duration,
+    corrected: Option<Duration>,
 }
 
 impl Progress {
@@ -32,6 +33,7 @@ impl Progress {
             begun: now,
             announced_end,
             last_line: now,
+            corrected: None,
         }
     }
 
@@ -60,7 +62,10 @@ impl Progress {
         let whole = end.saturating_sub(self.begun).max(Duration::from_millis(1));
         let share = (now - self.begun).div_duration_f64(whole).min(1.0);
 
-        if end.abs_diff(self.announced_end) > whole.mul_f64(TOLERATED_ERROR).max(LEAST_CORRECTION) {
+        let is_off =
+            end.abs_diff(self.announced_end) > whole.mul_f64(TOLERATED_ERROR).max(LEAST_CORRECTION);
+        let is_due = self.corrected.is_none_or(|moment| now - moment > whole / 4);
+        if is_off && is_due && end > now + LEAST_CORRECTION / 2 {
             let pace = if end > self.announced_end {
                 "longer"
             } else {
@@ -69,7 +74,7 @@ impl Progress {
             ui::say(format!(
                 "This is taking {pace} than expected: about {left} more."
             ));
-            (self.announced_end, self.last_line) = (end, now);
+            (self.announced_end, self.last_line, self.corrected) = (end, now, Some(now));
         }
         if let Some(bar) = &self.bar {
             bar.set_position((share * STEPS as f64) as u64);

@@ -97,7 +97,7 @@ impl Forecast {
         }
 
         let mut text = format!("This will take about {}", about(time));
-        if wears && writes.0 > 0 {
+        if wears && writes >= Bytes::mib(1) {
             text += &format!(
                 " and write {} {writes}",
                 if settings.strategy == Strategy::Fixed {

@@ -50,7 +50,7 @@ pub(super) fn sheet(answer: &Answer, machine: Option<&str>) -> Sheet {
 /// What was found, and the next step, for a page that has its own tables.
 pub(super) fn brief(results: &Results, answer: &Answer) -> Vec<Block> {
     let blocks = [
-        screen::conclusion(results, answer),
+        screen::conclusion(results, answer, 0),
         screen::next_step(results, answer),
     ]
     .concat();
@@ -125,7 +125,7 @@ pub fn page(results: &Results, answer: &Answer, name: Option<&str>) -> Page {
     let blocks = [
         Vec::from_iter(name.map(|name| Block::Heading(name.into()))),
         screen::figures(results, answer, 5, None),
-        screen::conclusion(results, answer),
+        screen::conclusion(results, answer, 0),
         screen::next_step(results, answer),
         evidence(answer),
         details(answer),

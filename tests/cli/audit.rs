@@ -27,7 +27,8 @@ fn report(text: &str) -> serde_json::Value {
     json
 }
 
-/// Each finding's name, `!` if it is critical, and cryptsetup's verb if it has such a command.
+/// Each finding's name, `!` if it is critical, and cryptsetup's verb if one command is safe by itself.
+/// Otherwise `+` says that it has a fix.
 fn summary(rows: &[Row]) -> String {
     let one = |row: &Row| {
         let mark = if row["severity"] == "critical" {
@@ -37,7 +38,12 @@ fn summary(rows: &[Row]) -> String {
         };
         let command = row["command"].strip_prefix("cryptsetup ");
         let verb = command.map(|rest| format!(":{}", rest.split(' ').next().unwrap()));
-        format!("{}{mark}{}", row["finding"], verb.unwrap_or_default())
+        format!(
+            "{}{mark}{}",
+            row["finding"],
+            verb.or(row["remedy"].contains("see fix").then(|| "+".into()))
+                .unwrap_or_default()
+        )
     };
     rows.iter().map(one).collect::<Vec<_>>().join(" ")
 }
@@ -77,12 +83,12 @@ const FAULTS: &[(&str, &str, &[&str])] = &[
     ),
     (
         "keyring-token.txt",
-        "weak-kdf!:luksConvertKey",
+        "weak-kdf!+",
         &["opened by token 0 (luks2-keyring)"],
     ),
     (
         "json-metadata.json",
-        "weak-kdf!:luksConvertKey",
+        "weak-kdf!+",
         &["LUKS2 aes-xts-plain64 512 4096"],
     ),
     (
@@ -124,7 +130,7 @@ const FAULTS: &[(&str, &str, &[&str])] = &[
     ("aegis128.txt", "", &["128 bits, authenticated"]),
     (
         "status-commented.txt",
-        "legacy-cipher luks1:convert small-sectors",
+        "legacy-cipher luks1+ small-sectors",
         &["archive LUKS1 aes-cbc-essiv:sha256 256"],
     ),
     (
@@ -188,9 +194,9 @@ fn a_prefix_on_every_line_changes_nothing() {
 #[test]
 fn a_dump_and_its_json_read_alike() {
     for (name, expected) in [
-        ("tokens", "weak-kdf!:luksConvertKey"),
-        ("unbound", "weak-kdf!:luksConvertKey"),
-        ("legacy", "legacy-cipher:reencrypt small-sectors"),
+        ("tokens", "weak-kdf!"),
+        ("unbound", "weak-kdf!+"),
+        ("legacy", "legacy-cipher small-sectors"),
         ("detached", "legacy-cipher small-sectors"),
         ("decrypting", "legacy-cipher small-sectors"),
     ] {
@@ -225,7 +231,10 @@ fn a_command_is_withheld_from_a_volume_that_it_does_not_suit() {
     let legacy = fixture("volumes/legacy.txt");
 
     for (text, why) in [
-        (weaken("volumes/tokens.txt"), "A token opens a slot"),
+        (
+            weaken("volumes/tokens.txt"),
+            "does not know the token homemade",
+        ),
         (weaken("faults/audit-opal-crypt.txt"), "uses OPAL"),
         (
             weaken("faults/audit-reencrypting.txt"),
@@ -265,8 +274,8 @@ fn a_command_is_withheld_from_a_volume_that_it_does_not_suit() {
             "{row:#?}"
         );
     }
-    assert!(findings(&fixture("volumes/luks1.txt")).contains("luks1:convert"));
-    assert!(!findings(&fixture("volumes/luks1-tight.txt")).contains(":convert"));
+    assert!(findings(&fixture("volumes/luks1.txt")).contains("luks1+"));
+    assert!(!findings(&fixture("volumes/luks1-tight.txt")).contains("luks1+"));
 }
 
 #[test]
@@ -354,10 +363,8 @@ fn an_image_is_read_without_cryptsetup_and_left_as_it_is() {
         summary(&rows)
     };
 
-    // A re-encryption of a header's backup would have no data to work on.
     assert_eq!(audit_image(&image), "legacy-cipher small-sectors");
     image.resize(17 << 20, 0);
-    assert_eq!(audit_image(&image), "legacy-cipher:reencrypt small-sectors");
     image[5000] ^= 1;
     assert_eq!(
         audit_image(&image),

@@ -33,7 +33,7 @@ struct PairedRun<'s, 'a> {
 }
 
 pub fn run(session: &mut Session, judge: Judge, in_slices: bool) -> Result<()> {
-    let looks = estimate::looks(&session.settings);
+    let looks = estimate::looks_after(&session.settings, session.now());
     session.push(Entry::Event(Event::Looks(looks.len() as u32)))?;
     if session.settings.short_list && session.record().screenings().next().is_none() {
         screen(session)?;
@@ -126,6 +126,7 @@ impl PairedRun<'_, '_> {
     fn say_why_it_goes_on(&mut self, end: Duration) {
         let why = match self.priorities.widest {
             widest if widest.is_infinite() => "There are too few samples so far".into(),
+            widest if widest > 0.5 => "The speeds vary too much for an answer so far".into(),
             widest if widest > self.precision => format!(
                 "The speeds vary: the cost is only known to within {:.0}%",
                 widest * 100.0

@@ -29,7 +29,7 @@ fn volume(header: &Header, setup: &Setup) -> Vec<String> {
         host.kernel.as_ref().map(|kernel| {
             format!(
                 "Linux {}",
-                kernel.split(['-', '+']).next().unwrap_or(kernel)
+                lazy_regex::regex_find!(r"^[0-9]+\.[0-9]+", kernel).unwrap_or(kernel)
             )
         }),
         host.cryptsetup

@@ -9,7 +9,7 @@ use super::document::Block;
 use super::page::Page;
 use super::sentences::{self, Line};
 use super::{audit, names, sustained, terminal};
-use crate::analysis::advice::{Answer, Claim, NextStep, Question};
+use crate::analysis::advice::{Answer, Claim, InPlace, NextStep, Question};
 use crate::analysis::sustained::Curve;
 use crate::analysis::{Results, Row, findings};
 use crate::case::Status;
@@ -19,7 +19,9 @@ use crate::ui::NARROW;
 use indexmap::IndexSet;
 
 /// With what a run has said on the way, that makes a screen of 30.
-const LINES: usize = 24;
+const USUAL_LINES: usize = 24;
+const MOST_LINES: usize = 30;
+const MOST_SHORTENING: usize = 5;
 /// The rows of the table give way to the answer, down to the first of these.
 const SETUPS: std::ops::RangeInclusive<usize> = 2..=8;
 const MOST_PROBLEMS: usize = 4;
@@ -53,8 +55,35 @@ fn problems(answer: &Answer) -> Vec<Block> {
     ]
 }
 
-/// What was found, and how sure that is.
-pub(super) fn conclusion(results: &Results, answer: &Answer) -> Vec<Block> {
+/// How far a screen has to be shortened for a claim to be left to `advise`. The table or the list of
+/// problems already shows most of what these say.
+fn gives_way_at(claim: &Claim, answer: &Answer) -> Option<usize> {
+    let has_problems = answer
+        .problems
+        .as_ref()
+        .is_some_and(|problems| !problems.is_empty());
+    match claim {
+        _ if answer.question != Question::Volume => None,
+        Claim::InPlace(
+            InPlace::Change {
+                for_safety: true, ..
+            }
+            | InPlace::SeeAudit,
+        ) if has_problems => Some(1),
+        Claim::Stall(stall) if !stall.is_noticeable() => Some(2),
+        Claim::Commit(_) => Some(3),
+        Claim::InPlace(InPlace::Nothing | InPlace::Undecided | InPlace::SlowDriver { .. })
+            if has_problems =>
+        {
+            Some(4)
+        }
+        Claim::Costs { .. } => Some(5),
+        _ => None,
+    }
+}
+
+/// What was found, and how sure that is. With a `shortening` of 0, nothing is left out.
+pub(super) fn conclusion(results: &Results, answer: &Answer, shortening: usize) -> Vec<Block> {
     let mut said: IndexSet<String> = Curve::of(results.record)
         .iter()
         .map(sustained::sentence)
@@ -64,12 +93,10 @@ pub(super) fn conclusion(results: &Results, answer: &Answer) -> Vec<Block> {
             .iter()
             .map(sentences::findings::sentence),
     );
-    said.extend(
-        answer
-            .found()
-            .flat_map(sentences::lines)
-            .map(|line| line.text),
-    );
+    let kept = answer.found().filter(|advice| {
+        gives_way_at(&advice.claim, answer).is_none_or(|level| level > shortening)
+    });
+    said.extend(kept.flat_map(sentences::lines).map(|line| line.text));
     said.extend(
         answer
             .doubt
@@ -179,11 +206,13 @@ pub(super) fn figures(
     blocks
 }
 
-/// `file` is what follows `cryptmark report` or `cryptmark advise` to name this result.
-pub fn page(results: &Results, answer: &Answer, file: &str) -> Page {
+/// `file` is what follows `cryptmark report` or `cryptmark advise` to name this result, if it was saved.
+pub fn page(results: &Results, answer: &Answer, file: Option<&str>) -> Page {
     // The commands for a whole stack are too many to end a run with.
-    let next = match &answer.next {
-        Some(NextStep::Make(advice)) if matches!(advice.claim, Claim::MakeStack { .. }) => {
+    let next = match (&answer.next, file) {
+        (Some(NextStep::Make(advice)), Some(file))
+            if matches!(advice.claim, Claim::MakeStack { .. }) =>
+        {
             vec![
                 Block::Text("For the commands that set it up:".into()),
                 Block::Command(format!("cryptmark advise{file}")),
@@ -191,16 +220,30 @@ pub fn page(results: &Results, answer: &Answer, file: &str) -> Page {
         }
         _ => next_step(results, answer),
     };
-    let end = [conclusion(results, answer), next].concat();
+    let report = file.map(|file| format!("cryptmark report{file}"));
+    let with = |most, shortening| {
+        [
+            figures(results, answer, most, report.as_deref()),
+            conclusion(results, answer, shortening),
+            next.clone(),
+        ]
+        .concat()
+    };
+    let lines = |blocks: &Vec<Block>| terminal::render(blocks, NARROW).lines().count();
 
-    let report = format!("cryptmark report{file}");
-    let with = |most| [figures(results, answer, most, Some(&report)), end.clone()].concat();
-    let fits = |blocks: &Vec<Block>| terminal::render(blocks, NARROW).lines().count() <= LINES;
-    let blocks = SETUPS
+    let fewest = *SETUPS.start();
+    let whole = SETUPS
         .rev()
-        .map(with)
-        .find(fits)
-        .unwrap_or_else(|| with(*SETUPS.start()));
+        .map(|most| with(most, 0))
+        .find(|blocks| lines(blocks) <= USUAL_LINES);
+    let shortened = || {
+        (0..MOST_SHORTENING)
+            .map(|level| with(fewest, level))
+            .find(|blocks| lines(blocks) <= MOST_LINES)
+    };
+    let blocks = whole
+        .or_else(shortened)
+        .unwrap_or_else(|| with(fewest, MOST_SHORTENING));
     Page {
         blocks,
         is_narrow: true,

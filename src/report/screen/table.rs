@@ -377,7 +377,12 @@ fn laid_out(cells: &mut Cells, entries: &[SetupRows], works: &[Work], is_turned:
         .into_iter()
         .chain(across.iter().map(|title| (title.as_str(), Kind::Number)))
         .collect();
-    let title = title(works, cells.question, !cells.changes.is_empty());
+    // Beside the bare disk's own column, a change needs no explanation.
+    let title = title(
+        works,
+        cells.question,
+        !cells.changes.is_empty() && cells.question != Question::Volume,
+    );
     Table::in_sections(
         &columns,
         vec![Section {
@@ -440,14 +445,16 @@ pub fn blocks(results: &Results, answer: &Answer, most: usize, report: Option<&s
         .ok()
         .filter(|row| !row.setup().is_baseline() && !is_shown(row));
     let hidden = grouped(hidden, |row| row.setup()).len();
-    let more = report.filter(|_| hidden > 0).map(|report| {
-        let what = if answer.question == Question::Cipher {
-            "other cipher"
-        } else {
-            "other setting"
-        };
-        format!("`{report}` also shows {}.", count(hidden, what))
-    });
+    let more = report
+        .filter(|_| hidden > 0 && answer.question != Question::Volume)
+        .map(|report| {
+            let what = if answer.question == Question::Cipher {
+                "other cipher"
+            } else {
+                "other setting"
+            };
+            format!("`{report}` also shows {}.", count(hidden, what))
+        });
 
     let portable = entries
         .iter()
@@ -458,7 +465,7 @@ pub fn blocks(results: &Results, answer: &Answer, most: usize, report: Option<&s
         .map(|names| format!("The kernel may be faster at {names}."));
     let has_writes = works.iter().any(|work| work.direction.encrypts());
     let unmatched = (answer.question == Question::Volume && has_writes)
-        .then(|| "Writes to the bare disk would destroy data, so they are left out.".into());
+        .then(|| "Writing to the bare disk would destroy your data.".into());
     let notes: Vec<String> = [cells.legend(), portable, unmatched, more]
         .into_iter()
         .flatten()

@@ -3,6 +3,7 @@
 use super::page;
 use crate::analysis::Results;
 use crate::analysis::advice::{Answer, Claim, Doubt, NextStep, Sources};
+use crate::analysis::audit::Fault;
 use crate::analysis::effect::Effect;
 use crate::analysis::testing::Fake;
 use crate::record::{Ending, Entry, Identity, Record, file};
@@ -72,9 +73,12 @@ fn check(results: &Results, answer: &Answer, screen: &str) {
             ))
             .unwrap();
             let Some(stated) = stated.captures(&flowing) else {
-                assert_ne!(
-                    Effect::of(cost.factor),
-                    Effect::Slower,
+                // A full screen may leave a cost to its table.
+                let is_in_table = screen.contains(&super::super::sentences::figures::signed(
+                    cost.factor.median,
+                ));
+                assert!(
+                    Effect::of(cost.factor) != Effect::Slower || is_in_table,
                     "{name} is left out of:\n{screen}"
                 );
                 continue;
@@ -115,7 +119,7 @@ fn saved_results_read_as_they_should() {
         let (record, _) = file::read(&std::fs::read(&path).unwrap()[..]).unwrap();
         let results = Results::of(&record);
         let answer = answer(&results);
-        let screen = page(&results, &answer, "").render(Format::Table);
+        let screen = page(&results, &answer, Some("")).render(Format::Table);
         check(&results, &answer, &screen);
 
         let advice = advice::page(&results, &answer, None).render(Format::Table);
@@ -199,7 +203,9 @@ proptest! {
     ) {
         let record = generated(&shares, noise, rounds, is_in_use, ending, seed);
         let results = Results::of(&record);
-        let answer = answer(&results);
-        check(&results, &answer, &page(&results, &answer, "").render(Format::Table));
+        let mut answer = answer(&results);
+        let faults = [Fault::PlainSwap, Fault::HardwareOnly, Fault::SlowCipher, Fault::KeyExposed, Fault::PlainMember];
+        answer.problems = is_in_use.then(|| faults[..seed as usize % 6].to_vec());
+        check(&results, &answer, &page(&results, &answer, Some("")).render(Format::Table));
     }
 }
