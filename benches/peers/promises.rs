@@ -44,7 +44,7 @@ pub fn times() {
     ] {
         let mut said = String::new();
         let took = seconds(|| said = user.run(run).exits(0).stderr);
-        let note = if said.contains("than expected") || said.contains("Measuring for up to") {
+        let note = if said.contains("New estimate") || said.contains("Measuring for up to") {
             ", corrected on screen"
         } else {
             ""

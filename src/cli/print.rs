@@ -8,7 +8,7 @@ use crate::ui;
 #[derive(Clone, Copy, Debug, clap::Args)]
 #[command(next_help_heading = "Output", about = None, long_about = None)]
 pub struct Print {
-    /// What stdout gets; progress and warnings go to stderr
+    /// Output format; progress and warnings go to stderr
     #[arg(long, default_value = "table", ignore_case = true)]
     pub format: Format,
 }

@@ -49,7 +49,7 @@ pub struct Args {
     /// Sets of dm-crypt flags to try against none [default: the eight that make sense]
     #[arg(long, value_delimiter = ',')]
     flags: Vec<Flags>,
-    /// What does the encrypting
+    /// Encryption engine
     #[arg(long, ignore_case = true)]
     engine: Option<EngineOption>,
     /// Time for the whole search [default: 2m]

@@ -35,7 +35,7 @@ const MEMORY: (u32, u32) = (64 << 10, 1 << 20);
 fn scaled(name: &str) -> Option<Kdf> {
     let row = Kdf {
         name: name.into(),
-        source: "cryptsetup, scaled from short tries".into(),
+        source: "cryptsetup (scaled up)".into(),
         ..Kdf::default()
     };
     if let Some(hash) = name.strip_prefix("pbkdf2-") {

@@ -57,7 +57,10 @@ pub fn overheads(sampler: &mut dyn Sampler, plan: &Plan, wanted: &[usize]) -> Re
             let took = (sampler.now() - begun) / estimate::passes(case);
             lasted[way].push(seconds / time.as_secs_f64());
             extra[way].push((took.as_secs_f64() - seconds).max(0.0));
-            if let Some(cap) = whole.write_cap.filter(|cap| cap.0 > 0) {
+            if let Some(cap) = whole
+                .write_cap
+                .filter(|cap| cap.0 > 0 && sample.direction.encrypts())
+            {
                 written.push((sample.speed() * whole.time.as_secs_f64() / cap.0 as f64).min(1.0));
             }
         }

@@ -66,14 +66,7 @@ impl Progress {
             end.abs_diff(self.announced_end) > whole.mul_f64(TOLERATED_ERROR).max(LEAST_CORRECTION);
         let is_due = self.corrected.is_none_or(|moment| now - moment > whole / 4);
         if is_off && is_due && end > now + LEAST_CORRECTION / 2 {
-            let pace = if end > self.announced_end {
-                "longer"
-            } else {
-                "less time"
-            };
-            ui::say(format!(
-                "This is taking {pace} than expected: about {left} more."
-            ));
+            ui::say(format!("New estimate: about {left} more."));
             (self.announced_end, self.last_line, self.corrected) = (end, now, Some(now));
         }
         if let Some(bar) = &self.bar {

@@ -100,7 +100,7 @@ impl Forecast {
         if wears && writes >= Bytes::mib(1) {
             text += &format!(
                 " and write {} {writes}",
-                if settings.strategy == Strategy::Fixed {
+                if self.overheads.write_share < 1.0 {
                     "about"
                 } else {
                     "up to"
@@ -115,8 +115,7 @@ impl Forecast {
         if let Some(budget) = settings.budget.filter(|_| !fits && self.runnable > 0) {
             let rounds = count(pace.rounds as usize, "round");
             ui::warn(format!(
-                "{rounds} of {} do not fit in --budget {budget}, so the run will stop early",
-                Time(pace.time)
+                "--budget {budget} may be too short for all {rounds}, and then some rows get fewer samples"
             ));
         }
     }

@@ -55,7 +55,7 @@ pub struct Request {
     )]
     #[serde(deserialize_with = "list")]
     pub integrity: Vec<Integrity>,
-    /// What does the encrypting; auto takes the most faithful one that works
+    /// Encryption engine; auto prefers dm-crypt, and falls back to an in-process estimate
     #[arg(long, ignore_case = true, help_heading = "Ciphers")]
     pub engine: Option<EngineOption>,
 

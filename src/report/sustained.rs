@@ -21,7 +21,7 @@ pub fn sentence(curve: &Curve) -> String {
              the disk's fast buffer is smaller; a larger --size would show."
         ),
         Course::Unsteady => format!(
-            "Sustained speed was not reached: after {written}, unencrypted writes were not steady, \
+            "No sustained speed was found: after {written}, unencrypted writes were not steady, \
              at about {last}. Try a larger --size, or a quiet machine."
         ),
     }

@@ -15,8 +15,7 @@ pub struct Access {
     /// Put the scratch file in this folder [default: the current folder, else /var/tmp]
     #[arg(long, conflicts_with_all = ["ram", "device"])]
     pub dir: Option<PathBuf>,
-    /// Measure the open volume under a folder, mount point, mapping or backing device, by reads
-    /// alone [default: the current folder]
+    /// Measure and diagnose the encrypted volume under a folder, device or mapping [default: the current folder]
     #[arg(long, value_name = "PATH", num_args = 0..=1, default_missing_value = ".", conflicts_with_all = ["dir", "ram", "device"])]
     pub volume: Option<PathBuf>,
     /// That volume, once it has been found.

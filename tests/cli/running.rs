@@ -185,7 +185,7 @@ fn a_budget_stops_a_run_that_cannot_shrink() {
             "--engine userspace --memory -c aes --rounds 9000 --time 20ms --budget 1s --format csv",
         )
         .exits(0)
-        .says("do not fit")
+        .says("may be too short")
         .rows();
     assert!(number(&rows[0], "samples") <= 25.0);
 }

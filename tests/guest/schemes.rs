@@ -103,7 +103,7 @@ fn small_files_are_read_back_cold_and_flushes_are_timed() {
     guest
         .run("advise")
         .says("A flushed write of 2300 B takes")
-        .says("too few flushes");
+        .says("over its limit of 10 ms");
 }
 
 #[test]

@@ -167,7 +167,7 @@ fn longer(record: &Record) -> Vec<String> {
                 .budget
                 .filter(|budget| *budget < Time::millis(120_000))
                 .map(|_| budget(120));
-            ["--precision".into(), "3".into()]
+            ["--precision".into(), "3%".into()]
                 .into_iter()
                 .chain(more_time.into_iter().flatten())
                 .collect()
@@ -273,7 +273,7 @@ impl<'a> Answer<'a> {
                     | Doubt::VolumeUnmeasured,
                 ) => true,
                 Some(Doubt::Noisy(_)) => {
-                    has_close_call || (!has_cost && self.question != Question::Stacks)
+                    has_close_call || (!has_cost && self.question != Question::SustainedSpeed)
                 }
                 _ => false,
             }

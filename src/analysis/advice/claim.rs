@@ -299,6 +299,8 @@ pub enum Doubt {
     BusyDisk,
     /// The samples of this work vary too much.
     Noisy(Vec<Work>),
+    /// They vary too much to rank the stacks for it.
+    NoisyStacks(Vec<Work>),
     /// Another cipher or setting may be faster.
     CloseCall,
     Cached,

@@ -65,7 +65,11 @@ pub fn of(results: &Results, subject: Option<&Setup>, advice: &[Advice]) -> Vec<
             noisy.push(work);
         }
     }
-    gaps.extend((!noisy.is_empty()).then_some(Doubt::Noisy(noisy)));
+    gaps.extend((!noisy.is_empty()).then_some(if has_rivals {
+        Doubt::NoisyStacks(noisy)
+    } else {
+        Doubt::Noisy(noisy)
+    }));
 
     for (caveat, gap) in [
         (Caveat::Cached, Doubt::Cached),

@@ -163,7 +163,12 @@ fn shortfalls(results: &Results) -> Vec<Block> {
             true if setup.is_baseline() => format!("unencrypted {}s", row.direction),
             true => format!("{}s with {whole}", row.direction),
             false if setup.is_baseline() && !setup.layout().holds_files() => "the baseline".into(),
-            false => whole,
+            false => match results.ok().find(|other| {
+                other.setup().ciphers() == setup.ciphers() && other.setup().storage == setup.storage
+            }) {
+                Some(other) => names::settings(setup, other.setup()),
+                None => whole,
+            },
         }
     };
     let note = |rows: &Vec<&Row>| {

@@ -18,6 +18,7 @@ use indexmap::IndexSet;
 use std::cmp::Reverse;
 
 const MOST_WORKS: usize = 6;
+const LEAST_SHOWN_ROUNDS: usize = 3;
 
 /// One setup's name and rows. The volume in use has its reads and its writes together.
 struct SetupRows<'r, 'a> {
@@ -108,6 +109,17 @@ fn entries<'r, 'a>(results: &'r Results<'a>, answer: &Answer) -> Vec<SetupRows<'
             })
             .collect(),
     };
+    // A cipher that could not be the answer may have had a sample or two, which beside a close figure
+    // for the answer would only mislead.
+    let rounds = |group: &Group| {
+        group
+            .rows
+            .iter()
+            .map(|row| row.rounds.len())
+            .min()
+            .unwrap_or(0)
+    };
+    others.retain(|group| rounds(group) >= rounds(subject).min(LEAST_SHOWN_ROUNDS));
     others.sort_by(|one, other| {
         let place = |group: &Group| {
             (
@@ -130,7 +142,7 @@ fn entries<'r, 'a>(results: &'r Results<'a>, answer: &Answer) -> Vec<SetupRows<'
         };
         let mut label = label(group, subject.setup);
         if results.has_encrypted_baseline() && group.setup.is_baseline() {
-            label = "Its own encryption only".into();
+            label = "Existing encryption only".into();
         } else if results.has_encrypted_baseline() && !label.starts_with("Same") {
             label.insert_str(0, "Plus ");
         }
@@ -204,9 +216,10 @@ fn latency_share(work: &Work, question: Question) -> Option<f64> {
 }
 
 /// How a row's speed differs from its baseline's.
-fn change(row: &Row) -> Option<String> {
+fn change(row: &Row, is_noisy: bool) -> Option<String> {
     let factor = row.factor.filter(|_| !row.setup().is_baseline())?;
     Some(match Effect::of(factor) {
+        Effect::Rough if is_noisy => "?".into(),
         Effect::Slower | Effect::Faster | Effect::Rough => signed(factor.median),
         Effect::Same => "~0".into(),
         Effect::AtMostSlower => format!("<{}", at_worst(factor)),
@@ -237,7 +250,8 @@ impl Cells<'_, '_> {
             ];
         }
 
-        let digits = if labels::spread(row).is_some_and(|spread| spread >= 0.05) {
+        let digits = if labels::spread(row).map_or(!row.rounds.is_empty(), |spread| spread >= 0.05)
+        {
             2
         } else {
             3
@@ -247,7 +261,16 @@ impl Cells<'_, '_> {
         } else {
             row.speed().map(|speed| Speed(speed).mib())
         };
-        let change = change(row).filter(|_| self.question != Question::Tuning);
+        let is_unknown = |other: &Row| {
+            other
+                .factor
+                .is_some_and(|factor| Effect::of(factor) == Effect::Unknown)
+        };
+        let is_noisy = self
+            .results
+            .ok()
+            .any(|other| other.case.workload == row.case.workload && is_unknown(other));
+        let change = change(row, is_noisy).filter(|_| self.question != Question::Tuning);
         self.changes.extend(change.clone());
         [
             Cell::maybe(value.map(|value| significant(value, digits))),
@@ -295,7 +318,7 @@ fn title(works: &[Work], question: Question, has_changes: bool) -> String {
 
     let what = match works.iter().filter(is_latency).count() {
         all if all == works.len() && question == Question::Commits => "Median latency",
-        all if all == works.len() => "Latency of the slowest 1%",
+        all if all == works.len() => "Latency of the slowest 1% of reads",
         0 if works
             .iter()
             .all(|work| work.parameters.rw == Some(Rw::Files)) =>
@@ -307,10 +330,10 @@ fn title(works: &[Work], question: Question, has_changes: bool) -> String {
     };
     format!(
         "{what}{}{sizes}",
-        if has_changes {
-            ", and change from no encryption"
-        } else {
-            ""
+        match question {
+            _ if !has_changes => "",
+            Question::Stacks => ", and change from the same stack unencrypted",
+            _ => ", and change from no encryption",
         }
     )
 }
@@ -319,7 +342,7 @@ fn work_label(work: &Work, question: Question, is_short: bool) -> String {
     let name = match work.parameters.background {
         true if is_short => "during a write".into(),
         true => "slowest 1% of reads during a large write".into(),
-        false if question == Question::Stalls => "reads on an idle disk".into(),
+        false if question == Question::Stalls => "idle disk".into(),
         false if is_short => names::work(work)
             .replace("sequential", "seq.")
             .replace("random", "rand."),
@@ -444,14 +467,21 @@ pub fn blocks(results: &Results, answer: &Answer, most: usize, report: Option<&s
     let hidden = results
         .ok()
         .filter(|row| !row.setup().is_baseline() && !is_shown(row));
-    let hidden = grouped(hidden, |row| row.setup()).len();
+    let is_other_cipher = |row: &Row| {
+        answer
+            .subject
+            .is_some_and(|subject| row.setup().ciphers() != subject.ciphers())
+    };
+    let hidden = grouped(hidden, |row| row.setup());
+    let are_ciphers = hidden.iter().all(|rows| is_other_cipher(rows[0]));
+    let hidden = hidden.len();
     let more = report
         .filter(|_| hidden > 0 && answer.question != Question::Volume)
         .map(|report| {
-            let what = if answer.question == Question::Cipher {
+            let what = if are_ciphers {
                 "other cipher"
             } else {
-                "other setting"
+                "other setup"
             };
             format!("`{report}` also shows {}.", count(hidden, what))
         });
@@ -462,10 +492,10 @@ pub fn blocks(results: &Results, answer: &Answer, most: usize, report: Option<&s
         .filter_map(|entry| entry.rows[0].setup().ciphers().first().map(names::mode));
     let portable = Some(list(portable.collect::<IndexSet<_>>(), "and"))
         .filter(|names| !names.is_empty())
-        .map(|names| format!("The kernel may be faster at {names}."));
+        .map(|names| format!("{names} ran as portable code; the kernel's may be faster."));
     let has_writes = works.iter().any(|work| work.direction.encrypts());
     let unmatched = (answer.question == Question::Volume && has_writes)
-        .then(|| "Writing to the bare disk would destroy your data.".into());
+        .then(|| "Writes went to a scratch file; on the bare disk they would destroy data.".into());
     let notes: Vec<String> = [cells.legend(), portable, unmatched, more]
         .into_iter()
         .flatten()

@@ -11,7 +11,10 @@ use crate::units::Bytes;
 /// etcd's check writes so much at a time, and wants its p99 under so many microseconds.
 const ETCD: (Bytes, f64) = (Bytes(2300), 10_000.0);
 
-fn etcd(tail: Option<Estimate>) -> String {
+fn etcd(median: f64, tail: Option<Estimate>) -> String {
+    if median >= ETCD.1 {
+        return " This is etcd's disk check, and over its limit of 10 ms.".into();
+    }
     let Some(tail) = tail else {
         return " There were too few flushes to judge etcd's limit of 10 ms.".into();
     };
@@ -42,7 +45,7 @@ pub fn commit(commit: &Commit) -> Line {
         String::new()
     };
     let etcd = if commit.block == ETCD.0 {
-        etcd(commit.tail)
+        etcd(commit.median, commit.tail)
     } else {
         String::new()
     };

@@ -12,7 +12,7 @@ pub fn line(gap: &Doubt) -> Line {
             "The volume itself was not measured, so there is no advice for it."
         }
         Doubt::CutShort(Some(Ending::Budget)) => {
-            "The run reached its --budget too early for reliable figures."
+            "The run's time (--budget) ran out before the figures were reliable."
         }
         Doubt::CutShort(_) => "The run was stopped too early for reliable figures.",
         Doubt::FewRounds(rounds) => &format!(
@@ -23,7 +23,11 @@ pub fn line(gap: &Doubt) -> Line {
             "Other programs used the disk during the run, so these figures are rough."
         }
         Doubt::Noisy(works) => &format!(
-            "The speed varied too much to compare {}.",
+            "The speed varied too much to say what encryption costs for {}.",
+            list(works.iter().map(names::work), "or")
+        ),
+        Doubt::NoisyStacks(works) => &format!(
+            "The speed varied too much to say which is faster for {}.",
             list(works.iter().map(names::work), "or")
         ),
         Doubt::CloseCall => "The speed varied too much to rule out that another cipher is faster.",

@@ -69,7 +69,7 @@ fn limit(stages: &Stages) -> String {
     };
 
     format!(
-        "{} runs at {} in memory, and at {} on the disk. The limit is {limit}.",
+        "Taking reads and writes together, {} runs at {} in memory, and at {} on the disk. The limit is {limit}.",
         stages.cipher,
         Speed(stages.alone),
         Speed(stages.on_disk)

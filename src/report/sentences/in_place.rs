@@ -100,6 +100,7 @@ pub fn option(option: &InPlace) -> Line {
                 (None, Some(device)) => line(&text)
                     .because(evidence)
                     .with_command(audit_command(device, &[(*way, (**gain).clone())])),
+                (_, None) => line(&format!("{text} For the steps, run `sudo cryptmark --volume` again: this result does not say which volume it was.")).because(evidence),
                 _ => line(&format!("{text} {}", withheld(*blocker))).because(evidence),
             }
         }
@@ -142,7 +143,7 @@ fn withheld(blocker: Option<Blocker>) -> String {
         Some(Blocker::OtherSectorSize) => "Only a change to 4096-byte sectors is supported.".into(),
         None => String::new(),
     };
-    format!("cryptmark has no safe steps for that here. {why}")
+    format!("But cryptmark has no safe steps for that here. {why}")
         .trim_end()
         .into()
 }

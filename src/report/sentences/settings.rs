@@ -153,7 +153,7 @@ pub fn unlock(unlocking: &Unlocking) -> Line {
             memory,
             format!(
                 "Use Argon2id with {memory} of memory. On the machine measured, that unlocks in about {time} with \
-                 about {passes} passes. Format the volume there, since a faster machine would choose more passes."
+                 about {passes} passes. Format on that machine, since a faster machine would choose more passes."
             ),
             format!(
                 "Scaled from {} passes over {} KiB in {} ms, by {}.",

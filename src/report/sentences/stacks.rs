@@ -26,8 +26,10 @@ pub fn verdict(
         && all.iter().all(|setup| setup.layout().raid().is_some())
         && all[0].layout().raid_below() != all[1].layout().raid_below();
     let advice = match layout.raid_below() {
-        Some(_) if is_about_raid => "Encrypt the array, not each disk".into(),
-        None if is_about_raid => "Encrypt each disk, not the array".into(),
+        Some(_) if is_about_raid => {
+            format!("Encrypt the array (`--stack {layout}`), not each disk")
+        }
+        None if is_about_raid => format!("Encrypt each disk (`--stack {layout}`), not the array"),
         _ => {
             let others = all
                 .iter()
@@ -45,18 +47,25 @@ pub fn verdict(
         (false, true, _) => {
             "the other way did not prove faster overall, and this has only one volume to unlock"
         }
-        (false, false, false) => "no other proved faster overall, and it hides the most",
+        (false, false, false) => {
+            "no other proved faster overall, and it leaves the least metadata readable"
+        }
         (false, false, true) => "no other proved faster overall",
     };
 
-    let mut text = format!("{advice} (`{layout}`): {why}.");
+    let mut text = format!("{advice}: {why}.");
     for leads in grouped(
         leads.iter().filter(|lead| lead.ratio.is_above(LEAST_LEAD)),
         |lead| &lead.first,
     ) {
-        let each = leads
-            .iter()
-            .map(|lead| format!("{} are {}", names::work(&lead.work), compared(lead.ratio)));
+        let each = leads.iter().map(|lead| {
+            format!(
+                "{} are {} than with {}",
+                names::work(&lead.work),
+                compared(lead.ratio),
+                names::stack(&lead.second)
+            )
+        });
         text += &format!(
             " With {}, {}.",
             names::stack(&leads[0].first),

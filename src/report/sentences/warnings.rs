@@ -32,7 +32,7 @@ pub fn sentence(warning: &Warning, names: [&str; 2]) -> String {
         Warning::NoSpread => "Pasted figures, and those from fewer than 6 samples, have no confidence interval, so their \
             change may be chance. `cryptmark versus` measures both sides properly.".into(),
         Warning::OneBootEach { emulated } => format!(
-            "Each side is of one boot, {}. To settle it, compare three boots or more of each, or use `cryptmark versus --kernel`.",
+            "Each side was booted only once, {}. To settle it, compare three boots or more of each, or use `cryptmark versus --kernel`.",
             if *emulated { "and one emulated boot can be four times as fast as the next" } else { "so the verdicts leave out how boots vary" }
         ),
         Warning::Guests => "A guest shows what mitigations cost its own kernel, and only with KVM. The host's mitigations \
