@@ -3,8 +3,8 @@
 use super::input;
 use super::print::Print;
 use crate::analysis::Results;
-use crate::analysis::compare::{Comparison, Side};
-use crate::analysis::pool::ResultSet;
+use crate::analysis::compare::comparison::{Comparison, Side};
+use crate::analysis::compare::pool::ResultSet;
 use crate::error::{Error, Exit, Result};
 use crate::import::Given;
 use crate::report;

@@ -3,9 +3,9 @@
 use super::compare::{self, Judging};
 use super::{invocation, run};
 use crate::analysis::Results;
-use crate::analysis::change::Verdict;
-use crate::analysis::compare::{Comparison, Side};
-use crate::analysis::pool::ResultSet;
+use crate::analysis::compare::change::Verdict;
+use crate::analysis::compare::comparison::{Comparison, Side};
+use crate::analysis::compare::pool::ResultSet;
 use crate::error::{Error, Exit, Result};
 use crate::measure::Output;
 use crate::record::Record;

@@ -34,7 +34,7 @@ pub fn rebuild_initramfs(volume: &Volume, why: &str) -> Option<FixStep> {
         )));
     };
     let command = match system.initramfs.filter(|_| system.is_needed_early)? {
-        Initramfs::InitramfsTools => "update-initramfs -u -k all",
+        Initramfs::Debian => "update-initramfs -u -k all",
         Initramfs::Dracut => "dracut -f --regenerate-all",
         Initramfs::Mkinitcpio => "mkinitcpio -P",
         Initramfs::NixOs => "nixos-rebuild boot",

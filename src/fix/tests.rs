@@ -41,7 +41,7 @@ fn root(options: &str) -> Volume {
         },
     });
     volume.system = Some(System {
-        initramfs: Some(Initramfs::InitramfsTools),
+        initramfs: Some(Initramfs::Debian),
         is_needed_early: true,
         ..System::default()
     });

@@ -29,12 +29,15 @@ pub fn all(text: &str) -> Vec<DdCommand> {
         line = before.rfind('\n').map_or(line, |at| previous + at + 1);
         previous = found.end();
 
+        let prompt_end = (line + 200..found.start())
+            .find(|at| text.is_char_boundary(*at))
+            .unwrap_or(found.start());
         commands.push(DdCommand {
             at: found.start(),
             line,
             words: found.as_str().to_lowercase(),
             prompt: regex!(r"[~/][^\s$#%>\]]*")
-                .find(&text[line..found.start().min(text.ceil_char_boundary(line + 200))])
+                .find(&text[line..prompt_end])
                 .map(|folder| folder.as_str().into())
                 .unwrap_or_default(),
             is_cold: drops.is_match(before) && !refused.is_match(before),

@@ -46,6 +46,10 @@ pub struct Header {
 }
 
 impl Header {
+    pub fn physical_sector(&self) -> Option<u32> {
+        self.disk.as_ref()?.physical_sector
+    }
+
     pub fn new() -> Self {
         Self {
             format: FORMAT,

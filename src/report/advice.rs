@@ -1,10 +1,10 @@
 //! The page of `advise`: the answer, then its evidence, and then the details.
 
-use super::document::Block;
 use super::page::Page;
+use super::render::document::Block;
+use super::render::sheet::{Sheet, cells};
 use super::screen;
 use super::sentences::{self, Line};
-use super::sheet::{Sheet, cells};
 use crate::analysis::Results;
 use crate::analysis::advice::{Answer, Claim, NextStep};
 
@@ -110,7 +110,7 @@ fn details(answer: &Answer) -> Vec<Block> {
         let is_said = matches!(&advice.claim, Claim::NotKnown(gap) if Some(gap) == answer.doubt.as_ref() || *gap == crate::analysis::advice::Doubt::Emulated);
         let own = sentences::lines(advice).into_iter();
         lines.extend(
-            own.filter(|line| !is_said && !(line.is_essential && is_next_step(&advice.claim))),
+            own.filter(|line| !(is_said || line.is_essential && is_next_step(&advice.claim))),
         );
     }
     let heading = (!lines.is_empty()).then(|| Block::Heading("Details".into()));

@@ -1,20 +1,20 @@
 //! The page of a comparison: two runs side by side, a grid of several, or a fleet.
 
-use super::chart::{Bar, Chart, Shape};
-use super::document::{Block, Cell, Kind, Section, Table, Tone};
 use super::labels;
 use super::page::{Format, Page};
+use super::render::chart::{Bar, Chart, Shape};
+use super::render::document::{Block, Cell, Kind, Section, Table, Tone};
+use super::render::sheet::{Sheet, cells};
 use super::sentences::{
     self,
     figures::{signed, span},
 };
-use super::sheet::{Sheet, cells};
 use super::tables::{Part, parts};
-use crate::analysis::basis::Basis;
-use crate::analysis::change::{Ratio, Verdict};
-use crate::analysis::compare::{Comparison, Side, differences};
-use crate::analysis::fleet::Fleet;
-use crate::analysis::warnings::Pair;
+use crate::analysis::compare::basis::Basis;
+use crate::analysis::compare::change::{Ratio, Verdict};
+use crate::analysis::compare::comparison::{Comparison, Side, differences};
+use crate::analysis::compare::fleet::Fleet;
+use crate::analysis::compare::warnings::Pair;
 use crate::analysis::{Row, stats};
 use crate::columns::{self, COLUMNS, Column, rounded, speed};
 use crate::group::grouped;
@@ -422,7 +422,7 @@ fn laid_out(
 }
 
 fn fleet(sides: &[Side], fleet: &Fleet) -> (Block, Vec<String>) {
-    let row = |kind: &crate::analysis::fleet::HostGroup| {
+    let row = |kind: &crate::analysis::compare::fleet::HostGroup| {
         let (low, high) = kind
             .hosts
             .iter()

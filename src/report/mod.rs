@@ -2,28 +2,22 @@
 
 pub mod advice;
 pub mod audit;
-mod chart;
 pub mod compare;
-mod document;
-mod html;
 mod labels;
-mod markdown;
 mod names;
 pub mod offers;
 mod origin;
 mod page;
 pub mod pick;
 mod plots;
+mod render;
 pub mod result;
 pub mod screen;
 mod select;
 mod sentences;
-mod sheet;
 
 mod sustained;
 mod tables;
-mod terminal;
-mod tone;
 
 pub use page::{Format, Page};
 pub use select::Selection;

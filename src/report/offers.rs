@@ -1,8 +1,8 @@
 //! The pages of `check` and `list`: what a spec is, and which engines have it.
 
-use super::document::{Block, Cell, Kind, Table, Tone};
 use super::page::Page;
-use super::sheet::{Sheet, cells};
+use super::render::document::{Block, Cell, Kind, Table, Tone};
+use super::render::sheet::{Sheet, cells};
 use crate::case::{Engine, Obstacle, Status};
 use crate::cipher::{Iv, Keyed};
 use crate::group::grouped;

@@ -1,6 +1,6 @@
 //! Where a published page's figures come from.
 
-use super::document::{Block, Table};
+use super::render::document::{Block, Table};
 use crate::case::{Fidelity, Source};
 use crate::facts::Host;
 use crate::record::Header;

@@ -1,8 +1,11 @@
 //! One command's output, and the formats that it comes in.
 
-use super::document::Block;
-use super::sheet::Sheet;
-use super::{html, markdown, origin, terminal};
+use super::origin;
+use super::render::document::Block;
+use super::render::html;
+use super::render::markdown;
+use super::render::sheet::Sheet;
+use super::render::terminal;
 use crate::macros::words;
 use crate::record::Header;
 use std::io::{self, Write};

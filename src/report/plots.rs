@@ -1,8 +1,8 @@
 //! Chooses the charts of a result: bars for each kind of work, and lines along each axis that it varied.
 
-use super::chart::{Bar, Chart, MOST_SERIES, Shape};
-use super::document::{Block, Tone};
 use super::labels::{self, Labels};
+use super::render::chart::{Bar, Chart, MOST_SERIES, Shape};
+use super::render::document::{Block, Tone};
 use super::sentences::findings;
 use super::tables::{Part, parts};
 use crate::analysis::findings::Stages;

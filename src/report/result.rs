@@ -1,9 +1,9 @@
 //! The page of one result.
 
-use super::document::{Block, Cell, Kind, Table};
 use super::page::{Format, Page};
+use super::render::document::{Block, Cell, Kind, Table};
+use super::render::sheet::{Sheet, cells};
 use super::select::Selection;
-use super::sheet::{Sheet, cells};
 use super::sustained;
 use super::{advice, origin, plots, sentences, tables};
 use crate::analysis::advice::{AdviceOptions, Answer, Sources};

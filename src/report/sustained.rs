@@ -1,7 +1,7 @@
 //! The curve of a run for sustained speed.
 
-use super::chart::{Chart, Shape};
-use super::document::{Block, Cell, Kind, Table};
+use super::render::chart::{Chart, Shape};
+use super::render::document::{Block, Cell, Kind, Table};
 use crate::analysis::sustained::{Course, Curve};
 use crate::units::significant;
 

@@ -1,8 +1,8 @@
 //! A result's rows as tables: one section for each kind of work, one line for each setup.
 
-use super::document::{Block, Cell, Kind, Section, Table, Tone};
 use super::labels::{self, Labels};
 use super::page::Format;
+use super::render::document::{Block, Cell, Kind, Section, Table, Tone};
 use super::select::Sort;
 use super::sentences;
 use crate::analysis::{Row, ratio, stats};

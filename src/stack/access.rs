@@ -1,7 +1,7 @@
 //! Where to measure, and the consent to do so.
 
-use super::device::Device;
-use super::geom;
+use super::build::geom;
+use super::guards::device::Device;
 use super::in_use::VolumeDevices;
 use crate::error::{Error, Result};
 use crate::facts::Disk;

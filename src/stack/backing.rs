@@ -1,14 +1,20 @@
 //! The storage that a run measures on, held from the first check to the end.
 
 use super::access::Access;
-use super::device::Device;
+use super::build::fill;
+use super::build::geom;
+use super::build::layers;
+use super::build::runner::Runner;
 use super::direct::Route;
+use super::guards::device::Device;
+use super::guards::guard;
 use super::in_use::InUse;
-use super::loopdev::LoopRange;
+use super::kernel::dm;
+use super::kernel::loopdev::LoopRange;
+use super::kernel::node::Node;
+use super::kernel::tag;
 use super::members::{Backend, Requirements};
-use super::node::Node;
-use super::runner::Runner;
-use super::{dm, fill, geom, guard, layers, scratch, tag};
+use super::scratch;
 use crate::case::{Setup, Stack, Target};
 use crate::error::{Error, Result};
 use crate::event::Cache;

@@ -1,10 +1,15 @@
 //! Removes what a killed run left: what bears our tag and belongs to no live run, and nothing else.
 
-use super::device::Device;
-use super::node::Node;
-use super::tag::{self, Run};
-use super::teardown::{Teardown, patiently, run_patiently};
-use super::{dm, filesystem, geom, raid, remains, zfs};
+use super::build::filesystem;
+use super::build::geom;
+use super::build::raid;
+use super::build::zfs;
+use super::guards::device::Device;
+use super::guards::remains;
+use super::kernel::dm;
+use super::kernel::node::Node;
+use super::kernel::tag::{self, Run};
+use super::kernel::teardown::{Teardown, patiently, run_patiently};
 use crate::error::{Error, Result};
 use crate::host::tool::{self, command, is_freebsd};
 use crate::host::{self, block::Dev, mounts};

@@ -1,9 +1,10 @@
 //! An open volume of the user's, held only to read from it.
 
-use super::device::Device;
-use super::node::Node;
-use super::teardown::Teardown;
-use super::{guard, written};
+use super::guards::device::Device;
+use super::guards::guard;
+use super::kernel::node::Node;
+use super::kernel::teardown::Teardown;
+use super::written;
 use crate::error::Result;
 use crate::host::block::{Dev, Moved};
 use crate::load::Surface;

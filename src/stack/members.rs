@@ -1,10 +1,11 @@
 //! Turns scratch files and devices into the members that setups are built on.
 
 use super::access::Access;
-use super::loopdev::LoopRange;
-use super::node::Node;
-use super::step::{Interpreter, Step};
-use super::{geom, tag};
+use super::build::geom;
+use super::build::step::{Interpreter, Step};
+use super::kernel::loopdev::LoopRange;
+use super::kernel::node::Node;
+use super::kernel::tag;
 use crate::case::Target;
 use crate::error::Result;
 use crate::units::{Bytes, MIB};

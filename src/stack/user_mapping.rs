@@ -1,7 +1,8 @@
 //! The user's own mapping while it is measured. It is watched for changes, and with consent its options
 //! are switched, until the next boot at most.
 
-use super::{dm, tag};
+use super::kernel::dm;
+use super::kernel::tag;
 use crate::cipher::{CryptTable, Flags};
 use crate::error::{Context, Error, Result};
 use crate::host::{self, block::Dev, tool};

@@ -177,7 +177,8 @@ impl Grub {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Initramfs {
-    InitramfsTools,
+    /// initramfs-tools.
+    Debian,
     Dracut,
     Mkinitcpio,
     NixOs,

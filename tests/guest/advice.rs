@@ -75,7 +75,7 @@ fn every_advised_command_runs_as_printed() {
     );
     for part in [
         "xchacha12,aes-adiantum-plain64 :32:",
-        "no_read_workqueue no_write_workqueue sector_size:4096",
+        "no_read_workqueue no_write_workqueue",
         "argon2id",
         "Memory: 32768",
         "size:512",

@@ -221,12 +221,7 @@ fn with_safe_sectors<'r, 'a>(
     groups: &[Group<'r, 'a>],
     best: &Group<'r, 'a>,
 ) -> Group<'r, 'a> {
-    let physical = results
-        .record
-        .header
-        .disk
-        .as_ref()
-        .and_then(|disk| disk.physical_sector);
+    let physical = results.record.header.physical_sector();
     let small = best.setup.with_crypt(|crypt| crypt.sector_size = Some(512));
     let is_risky =
         SectorRisk::of(best.setup.sector_size().unwrap_or(512), physical) == SectorRisk::Torn;

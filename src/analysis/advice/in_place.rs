@@ -206,10 +206,7 @@ fn change(results: &Results, way: InPlaceMethod, gain: Gain, for_safety: bool) -
         for_safety,
         blocker: blocker(header, way, &gain.new, &gain.old),
         device: header.volume.as_ref().map(|volume| volume.device.clone()),
-        sector_risk: SectorRisk::of(
-            new_size.unwrap_or(512),
-            header.disk.as_ref().and_then(|disk| disk.physical_sector),
-        ),
+        sector_risk: SectorRisk::of(new_size.unwrap_or(512), header.physical_sector()),
         gain: Box::new(gain),
     }
 }

@@ -114,12 +114,7 @@ fn for_stacks(
     let setups: Vec<Setup> = contenders.iter().map(|group| group.setup.clone()).collect();
     all.extend((!setups.is_empty()).then(|| Claim::Protection(setups.clone()).general()));
 
-    let physical = results
-        .record
-        .header
-        .disk
-        .as_ref()
-        .and_then(|disk| disk.physical_sector);
+    let physical = results.record.header.physical_sector();
     // Only the plain64 IV is ever advised.
     let make = |setup: Setup| {
         let keyed = setup

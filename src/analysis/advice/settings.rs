@@ -133,14 +133,7 @@ pub fn choose(
             Some(setup)
         }
         None => chosen
-            .and_then(|chosen| {
-                best_variant(
-                    groups,
-                    chosen,
-                    geometry,
-                    header.disk.as_ref().and_then(|disk| disk.physical_sector),
-                )
-            })
+            .and_then(|chosen| best_variant(groups, chosen, geometry, header.physical_sector()))
             .map(|(advice, setup)| {
                 all.extend(advice);
                 setup

@@ -2,7 +2,7 @@
 
 use crate::analysis::audit::{Audit, VolumeFix};
 use crate::fix::{DEVICE, Fix, FixStep, Tools};
-use crate::report::document::Block;
+use crate::report::render::document::Block;
 use serde_json::{Value, json};
 
 /// A fix's main command, if it needs neither its other steps nor an earlier fix.

@@ -10,9 +10,9 @@ mod volumes;
 pub use headlines::headline;
 pub use remedies::reason;
 
-use super::document::Block;
 use super::page::Page;
-use super::sheet::{Sheet, cells};
+use super::render::document::Block;
+use super::render::sheet::{Sheet, cells};
 use crate::analysis::audit::{Audit, Evidence, Finding};
 use crate::text::count;
 use std::time::SystemTime;

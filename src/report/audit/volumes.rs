@@ -1,8 +1,8 @@
 //! What an audit saw of each volume.
 
 use crate::kdf::Rates;
-use crate::report::document::{Block, Cell, Kind, Table, Tone};
-use crate::report::sheet::{Sheet, cells};
+use crate::report::render::document::{Block, Cell, Kind, Table, Tone};
+use crate::report::render::sheet::{Sheet, cells};
 use crate::text::list;
 use crate::units::about_seconds;
 use crate::volume::{

@@ -4,8 +4,8 @@ use crate::analysis::Results;
 use crate::analysis::advice::Answer;
 use crate::case::{Fidelity, Setup};
 use crate::record::Header;
-use crate::report::document::Block;
 use crate::report::names;
+use crate::report::render::document::Block;
 use crate::text::list;
 
 fn volume(header: &Header, setup: &Setup) -> Vec<String> {
@@ -108,5 +108,5 @@ pub fn blocks(results: &Results, answer: &Answer) -> Vec<Block> {
         }
     };
     lines.extend(machine(header));
-    Vec::from_iter((!lines.is_empty()).then(|| Block::List(lines)))
+    Vec::from_iter((!lines.is_empty()).then_some(Block::List(lines)))
 }

@@ -5,10 +5,13 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use super::document::Block;
+use super::audit;
+use super::names;
 use super::page::Page;
+use super::render::document::Block;
+use super::render::terminal;
 use super::sentences::{self, Line};
-use super::{audit, names, sustained, terminal};
+use super::sustained;
 use crate::analysis::advice::{Answer, Claim, InPlace, NextStep, Question};
 use crate::analysis::sustained::Curve;
 use crate::analysis::{Results, Row, findings};

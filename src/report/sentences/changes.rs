@@ -1,10 +1,10 @@
 //! The answer of a comparison.
 
 use super::figures::{signed, span};
-use crate::analysis::basis::Basis;
-use crate::analysis::change::Verdict;
-use crate::analysis::compare::Comparison;
-use crate::analysis::warnings::Warning;
+use crate::analysis::compare::basis::Basis;
+use crate::analysis::compare::change::Verdict;
+use crate::analysis::compare::comparison::Comparison;
+use crate::analysis::compare::warnings::Warning;
 use crate::report::names;
 use crate::text::{count, list};
 use crate::units::percent;

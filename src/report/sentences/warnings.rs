@@ -1,7 +1,7 @@
 //! The warnings of a comparison.
 
-use crate::analysis::basis::Basis;
-use crate::analysis::warnings::{Mismatch, Warning};
+use crate::analysis::compare::basis::Basis;
+use crate::analysis::compare::warnings::{Mismatch, Warning};
 use crate::text::{count, list};
 
 /// `names` are those of the earlier and the later run.

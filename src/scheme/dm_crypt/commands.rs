@@ -162,7 +162,7 @@ fn crypttab(flags: &[Flag]) -> Instruction {
 
     Instruction::new(
         "crypttab",
-        &format!(
+        format!(
             "The line for /etc/crypttab, where YOUR_UUID is what `cryptsetup luksUUID {DEVICE}` prints:"
         ),
         vec![format!("{NAME} UUID=YOUR_UUID none luks{options}")],

@@ -142,7 +142,7 @@ impl Boot {
                 || (holds_folder(stack, "/boot")
                     && (has_grub_folder || !was_started_by_systemd_boot()))
         };
-        (holds_boot || GRUB_FOLDERS.iter().any(is_in_config)).then(|| installed_grub())
+        (holds_boot || GRUB_FOLDERS.iter().any(is_in_config)).then(installed_grub)
     }
 }
 
@@ -233,7 +233,7 @@ fn was_started_by_systemd_boot() -> bool {
 fn initramfs() -> Option<Initramfs> {
     let signs = [
         (
-            Initramfs::InitramfsTools,
+            Initramfs::Debian,
             "/usr/share/initramfs-tools/hooks/cryptroot",
         ),
         (Initramfs::Dracut, "/usr/bin/dracut"),

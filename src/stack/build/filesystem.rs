@@ -1,12 +1,12 @@
 //! A filesystem on top of the stack.
 
-use super::node::Node;
 use super::step::{Interpreter, Product, Step};
-use super::tag;
-use super::teardown::Teardown;
 use crate::case::{Filesystem, PoolLayout};
 use crate::error::{Context, Result};
 use crate::host::tool::command;
+use crate::stack::kernel::node::Node;
+use crate::stack::kernel::tag;
+use crate::stack::kernel::teardown::Teardown;
 use crate::units::{Bytes, MIB};
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
@@ -115,7 +115,7 @@ pub fn lacks(kind: Filesystem) -> Option<String> {
         let listed = crate::host::read("/proc/filesystems").unwrap_or_default();
         listed.split_whitespace().any(|name| name == kind.word())
     };
-    (!is_listed() && !super::modules::load_module(kind.word()))
+    (!is_listed() && !crate::stack::kernel::modules::load_module(kind.word()))
         .then(|| format!("this kernel has no {kind}: install the package with its extra modules"))
 }
 

@@ -2,13 +2,13 @@
 
 use super::filesystem::Mounted;
 use super::filesystem::POOL;
-use super::node::Node;
 use super::step::{Interpreter, Product, Step};
-use super::tag;
-use super::teardown::patiently;
 use crate::case::{Checksum, PoolLayout, Stack};
 use crate::error::{Error, Result};
 use crate::host::tool::{self, command};
+use crate::stack::kernel::node::Node;
+use crate::stack::kernel::tag;
+use crate::stack::kernel::teardown::patiently;
 use lazy_regex::regex;
 
 /// `-R` keeps the pool out of the cache file. With compression off and only metadata cached,

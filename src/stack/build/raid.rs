@@ -1,14 +1,14 @@
 //! md RAID, through mdadm.
 
 use super::fill;
-use super::modules::load_module;
-use super::node::Node;
 use super::step::{Interpreter, Product, Step};
-use super::teardown::{Teardown, run_patiently};
 use crate::case::{Level, Stack};
 use crate::error::{Error, Result};
 use crate::host::block::Dev;
 use crate::host::tool::{self, command};
+use crate::stack::kernel::modules::load_module;
+use crate::stack::kernel::node::Node;
+use crate::stack::kernel::teardown::{Teardown, run_patiently};
 use crate::units::Bytes;
 use std::path::{Path, PathBuf};
 

@@ -2,11 +2,13 @@
 
 use super::device::{Device, NOT_THIS_ONE};
 use super::probe::{self, Probed};
-use super::{geom, remains, signature};
+use super::remains;
+use super::signature;
 use crate::error::{Error, Result};
 use crate::host::block::Dev;
 use crate::host::{self, mounts};
 use crate::load::{Buffer, set_direct};
+use crate::stack::build::geom;
 use crate::units::{Bytes, MIB};
 use std::fs::File;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};

@@ -1,12 +1,14 @@
 //! The layers of a setup that lie below and above its encryption.
 
 use super::filesystem::{self, Features, Mounted};
-use super::node::Node;
+use super::raid;
 use super::step::{Interpreter, Step};
-use super::{raid, tag, zfs};
+use super::zfs;
 use crate::case::{Layer, Setup};
 use crate::error::{Error, Result};
 use crate::host::tool;
+use crate::stack::kernel::node::Node;
+use crate::stack::kernel::tag;
 use crate::units::{Bytes, MIB};
 use std::collections::BTreeSet;
 
@@ -162,7 +164,7 @@ pub fn lacks(setup: &Setup) -> Option<String> {
             Layer::Filesystem(kind) => filesystem::lacks(*kind),
             Layer::Pool(_) => {
                 let works = || zfs::pools().is_ok();
-                (!(works() || (super::modules::load_module("zfs") && works())))
+                (!(works() || (crate::stack::kernel::modules::load_module("zfs") && works())))
                     .then(|| "this kernel has no ZFS module: install OpenZFS's (zfs-dkms)".into())
             }
             _ => None,

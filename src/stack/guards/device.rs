@@ -1,10 +1,10 @@
 //! A device that the user has named.
 
-use super::geom;
 use crate::error::{Context, Error, Result};
 use crate::host::block::Dev;
 use crate::host::tool::is_freebsd;
 use crate::load::set_direct;
+use crate::stack::build::geom;
 use crate::units::Bytes;
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;

@@ -1,13 +1,13 @@
 //! FreeBSD's providers, through its commands: looking at them, memory disks, and `gnop` as our tagged hold.
 
-use super::node::Node;
 use super::step::{Product, Step};
-use super::tag;
 use crate::error::{Error, Result};
 use crate::facts::{Disk, Medium};
 use crate::host::block::Moved;
 use crate::host::field;
 use crate::host::tool::{self, command};
+use crate::stack::kernel::node::Node;
+use crate::stack::kernel::tag;
 use crate::units::Bytes;
 use lazy_regex::regex;
 use std::path::{Path, PathBuf};

@@ -1,13 +1,19 @@
 //! Does steps, and keeps what undoes each.
 
-use super::node::Node;
+use super::filesystem;
+use super::fill;
+use super::raid;
 use super::step::{DmTable, Interpreter, Product, Step};
-use super::teardown::{Teardown, patiently, run_patiently};
-use super::{dm, filesystem, fill, loopdev, raid, tag, zfs};
+use super::zfs;
 use crate::error::{Context, Error, Result};
 use crate::host::tool::{self, command};
 use crate::interrupt;
 use crate::load::drop_cache;
+use crate::stack::kernel::dm;
+use crate::stack::kernel::loopdev;
+use crate::stack::kernel::node::Node;
+use crate::stack::kernel::tag;
+use crate::stack::kernel::teardown::{Teardown, patiently, run_patiently};
 use crate::units::{Bytes, Speed};
 use std::path::PathBuf;
 use zeroize::Zeroizing;
@@ -22,7 +28,7 @@ pub struct Runner {
 
 impl Runner {
     /// Makes a live mapping from a line of any target.
-    pub(super) fn map(
+    pub(in crate::stack) fn map(
         &mut self,
         name: String,
         line: &dm::TableLine,
@@ -208,7 +214,7 @@ impl Interpreter for Runner {
             Step::Folder { folder, policy } => {
                 std::fs::create_dir(&folder).or_failed("cannot make the folder to measure in")?;
                 policy.iter().try_for_each(|(modes, key)| {
-                    super::fscrypt::set_policy(&folder, *modes, key)
+                    crate::stack::kernel::fscrypt::set_policy(&folder, *modes, key)
                 })?;
                 Ok(Node::at(folder, Bytes(0)))
             }

@@ -141,7 +141,7 @@ impl TableLine {
 }
 
 /// Makes a mapping that has no table yet.
-pub(super) fn create(name: &str, teardown: &mut Teardown) -> Result<Dev> {
+pub(in crate::stack) fn create(name: &str, teardown: &mut Teardown) -> Result<Dev> {
     let reply = call(CREATE, name, 0, &[]).or_failed("cannot create a mapping")?;
 
     let made = name.to_string();
@@ -149,7 +149,7 @@ pub(super) fn create(name: &str, teardown: &mut Teardown) -> Result<Dev> {
     Ok(Dev::from_raw(u64::from_ne_bytes(reply.bytes(40))))
 }
 
-pub(super) fn start(name: &str, line: &TableLine, read_only: bool) -> Result<()> {
+pub(in crate::stack) fn start(name: &str, line: &TableLine, read_only: bool) -> Result<()> {
     line.load(name, read_only)
         .or_failed(format!("the kernel refused the {} mapping", line.kind))?;
     call(RESUME, name, 0, &[])
@@ -158,7 +158,7 @@ pub(super) fn start(name: &str, line: &TableLine, read_only: bool) -> Result<()>
 }
 
 /// Has the kernel remove a mapping once nothing has it open, and then gives it its real table.
-pub(super) fn start_deferred(name: &str, line: &TableLine) -> Result<()> {
+pub(in crate::stack) fn start_deferred(name: &str, line: &TableLine) -> Result<()> {
     call(REMOVE, name, DEFERRED, &[]).or_failed("cannot tie a mapping to this process")?;
     start(name, line, true)
 }
@@ -189,7 +189,7 @@ pub fn fence(name: &str, size: Bytes) -> Result<()> {
         .or_failed(format!("cannot cut the mapping {name} off from its device"))
 }
 
-pub(super) fn remove(name: &str) -> Result<()> {
+pub(in crate::stack) fn remove(name: &str) -> Result<()> {
     match call(REMOVE, name, 0, &[]) {
         Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) => {}
         other => drop(other.or_failed(format!("cannot remove the mapping {name}"))?),

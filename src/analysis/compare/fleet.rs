@@ -1,8 +1,8 @@
 //! Many hosts' results: the usual speed for each CPU and kernel, and the hosts that fall outside it.
 
-use super::compare::Side;
+use super::comparison::Side;
 use super::pool::is_one_machine_varied;
-use super::stats;
+use crate::analysis::stats;
 use crate::case::{Case, Direction};
 use std::collections::{BTreeMap, HashMap};
 
@@ -101,9 +101,9 @@ impl Fleet {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Results;
-    use super::super::testing::{Fake, around};
     use super::*;
+    use crate::analysis::Results;
+    use crate::analysis::testing::{Fake, around};
 
     #[test]
     fn a_host_is_odd_among_its_own_kind_only() {

@@ -1,7 +1,7 @@
 //! Whether a row changed, judged by how its speed varies from boot to boot, or from turn to turn.
 
 use super::change::{RISK, Ratio, Scale, SpeedChange, Verdict};
-use super::stats::{self, Estimate};
+use crate::analysis::stats::{self, Estimate};
 use crate::record::LOOKS_AT_TURNS;
 use std::collections::HashMap;
 

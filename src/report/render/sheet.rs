@@ -44,7 +44,7 @@ fn unpacked(row: &str) -> Vec<Value> {
 macro_rules! cells {
     ($($value:expr),* $(,)?) => { vec![$(serde_json::json!($value)),*] };
 }
-pub(super) use cells;
+pub(in crate::report) use cells;
 
 /// A sheet's rows, each as an object with the columns for keys.
 pub struct Objects<'a>(&'a Sheet);

@@ -222,8 +222,8 @@ fn table(table: &Table, width: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::document::Section;
     use super::*;
+    use crate::report::render::document::Section;
 
     #[test]
     fn bars_shrink_before_a_name_is_broken() {

@@ -2,7 +2,7 @@
 
 use super::basis::Basis;
 use super::change::{SpeedChange, Verdict};
-use super::row::Row;
+use crate::analysis::row::Row;
 use crate::units::Speed;
 use std::collections::{BTreeMap, BTreeSet};
 

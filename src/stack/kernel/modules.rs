@@ -1,6 +1,7 @@
 //! Loads the kernel modules that layers need. They stay loaded.
 
-use super::{dm, loopdev};
+use super::dm;
+use super::loopdev;
 use crate::error::{Error, Result};
 use crate::host::{
     self,

@@ -1,9 +1,9 @@
 //! Building storage, as data. A layer says its steps once; `Runner` does them, and `Printer` shows them.
 
-use super::loopdev::LoopRange;
-use super::node::Node;
 use crate::cipher::CryptTable;
 use crate::error::Result;
+use crate::stack::kernel::loopdev::LoopRange;
+use crate::stack::kernel::node::Node;
 use crate::units::Bytes;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -50,7 +50,7 @@ pub enum Step {
     /// A new folder. With a `policy`, fscrypt encrypts it under that key.
     Folder {
         folder: PathBuf,
-        policy: Option<(super::fscrypt::Modes, Zeroizing<Vec<u8>>)>,
+        policy: Option<(crate::stack::kernel::fscrypt::Modes, Zeroizing<Vec<u8>>)>,
     },
     /// A program that reads `input`. What it makes goes with the layer under it.
     Feed {

@@ -1,8 +1,8 @@
 //! Gathers the results that repeat one another, so that a change is judged by how they vary.
 
-use super::row::Row;
-use super::rows::Results;
-use super::stats;
+use crate::analysis::row::Row;
+use crate::analysis::rows::Results;
+use crate::analysis::stats;
 use crate::case::Direction;
 use crate::group::grouped;
 use crate::record::{Figures, Header, ROUNDS_IN_TURN};

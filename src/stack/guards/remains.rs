@@ -4,9 +4,9 @@
 //! never blanked once its run has died. Only a header that carries the run's mark is provably ours.
 
 use super::signature::{self, WINDOW};
-use super::tag::Run;
 use crate::error::{Context, Result};
 use crate::load::{Buffer, flush};
+use crate::stack::kernel::tag::Run;
 use crate::units::{Bytes, SECTOR};
 use lazy_regex::regex;
 use std::fs::File;
@@ -129,8 +129,8 @@ pub fn erase_luks_headers(file: &File) -> Result<bool> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::tag;
     use super::*;
+    use crate::stack::kernel::tag;
 
     /// What is left of `content` after the headers of this process are erased.
     fn erased(content: &[u8]) -> Vec<u8> {

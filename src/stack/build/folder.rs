@@ -2,10 +2,10 @@
 
 use super::filesystem::{self, Mounted};
 use super::fill;
-use super::node::Node;
 use crate::error::{Context, Error, Result};
 use crate::host::tool;
 use crate::load::set_direct;
+use crate::stack::kernel::node::Node;
 use crate::units::Bytes;
 use rustix::fs::{Mode, OFlags, openat};
 use std::cell::RefCell;

@@ -1,10 +1,10 @@
 //! Shows steps as commands that anyone can check. Nothing here runs them.
 
-use super::node::Node;
 use super::step::{DmTable, Interpreter, Product, Step};
-use super::tag;
 use crate::error::Result;
 use crate::host::tool::command;
+use crate::stack::kernel::node::Node;
+use crate::stack::kernel::tag;
 use crate::text::command_line;
 use crate::units::{Bytes, MIB};
 use std::collections::HashMap;
@@ -160,7 +160,7 @@ impl Interpreter for Printer {
                 self.print(command!["mkdir", folder.display()]);
                 if let Some((modes, key)) = policy {
                     let ((contents, names), folder) = (modes.numbers(), folder.display());
-                    let (bytes, flags) = (key.len(), super::fscrypt::POLICY_FLAGS);
+                    let (bytes, flags) = (key.len(), crate::stack::kernel::fscrypt::POLICY_FLAGS);
                     self.lines.extend([
                         format!("key=$(head -c {bytes} /dev/urandom | xfs_io -c add_enckey {folder} | awk '{{print $NF}}')"),
                         format!("xfs_io -c \"set_encpolicy -v 2 -c {contents} -n {names} -f {flags} $key\" {folder}"),

@@ -4,8 +4,8 @@
 //! for that. A verdict also has to show that the machine was not the cause: on storage by the baseline
 //! beside each row, and elsewhere by the reference loop.
 
-use super::row::Row;
-use super::stats::{self, Estimate, outside};
+use crate::analysis::row::Row;
+use crate::analysis::stats::{self, Estimate, outside};
 use crate::macros::words;
 use crate::plan::LEAST_ROUNDS;
 use crate::record::Record;
@@ -309,9 +309,9 @@ impl SpeedChange {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Results;
-    use super::super::testing::{Fake, around};
     use super::*;
+    use crate::analysis::Results;
+    use crate::analysis::testing::{Fake, around};
 
     fn verdict(before: (&[f64], f64), after: (&[f64], f64)) -> Verdict {
         let [before, after] = [before, after].map(|(speeds, machine)| {
@@ -361,7 +361,7 @@ mod tests {
 
     #[test]
     fn on_storage_a_slower_cipher_is_told_from_a_drifting_disk() {
-        use super::super::compare::{Comparison, Side};
+        use crate::analysis::compare::comparison::{Comparison, Side};
         let run = |disk: f64, factor: f64| {
             let plain: Vec<f64> = (0..20)
                 .map(|round| disk * [0.8, 1.0, 1.2, 0.9, 1.1][round % 5])
@@ -398,7 +398,7 @@ mod tests {
 
     #[test]
     fn a_shared_disk_may_drift_further_than_a_machines_own() {
-        use super::super::compare::{Comparison, Side};
+        use crate::analysis::compare::comparison::{Comparison, Side};
         let verdicts = |hypervisor: Option<&str>, disk: f64| {
             let records = [100.0, disk].map(|disk| {
                 let mut record = Fake::disk()
