@@ -330,7 +330,18 @@ impl<'a> Results<'a> {
             .find(|other| *other.case == case && other.direction == row.direction)
     }
 
+    /// A row's factor, if it is fit to be put in words. The factor comes from the rounds that the row
+    /// shares with its baseline, so with a sample or two it can point the other way from their speeds.
+    pub fn telling_factor(&self, row: &Row) -> Option<Estimate> {
+        let contradicts = |factor: &Estimate| {
+            let speeds = row.speed()? / self.baseline_of(row)?.speed()?;
+            Some(factor.interval.is_none() && (factor.median < 1.0) != (speeds < 1.0))
+        };
+        row.factor.filter(|one| contradicts(one) != Some(true))
+    }
+
     /// The rows that hold figures.
+
     pub fn ok(&self) -> impl Iterator<Item = &Row<'a>> {
         self.rows.iter().filter(|row| row.figures.is_some())
     }
@@ -353,6 +364,17 @@ mod tests {
     use super::super::testing::Fake;
     use super::*;
     use crate::record::{Entry, Exclusion};
+
+    #[test]
+    fn a_rough_factor_that_contradicts_the_speeds_is_not_quoted() {
+        for (baseline, expected) in [([200.0, 50.0, 50.0], None), ([200.0; 3], Some(0.5))] {
+            let run = Fake::disk().row("none", 0, &baseline);
+            let record = run.row("aes-xts-plain64", 512, &[100.0]).record;
+            let results = Results::of(&record);
+            let factor = results.telling_factor(&results.rows[2]);
+            assert_eq!(factor.map(|factor| factor.median), expected);
+        }
+    }
 
     #[test]
     fn a_factor_comes_from_the_same_rounds() {

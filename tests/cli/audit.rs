@@ -24,6 +24,11 @@ fn audit(text: &str, format: &str) -> Outcome {
 fn report(text: &str) -> serde_json::Value {
     let mut json = audit(text, "json").json();
     assert!(json["time"].take().is_string());
+    // Steps name the volume's UUID, which cryptsetup leaves out of its JSON.
+    for fix in json["fixes"].as_array_mut().unwrap() {
+        assert!(fix["steps"].take().is_array());
+    }
+
     json
 }
 
@@ -253,7 +258,7 @@ fn a_command_is_withheld_from_a_volume_that_it_does_not_suit() {
             "copy the data",
         ),
         (cascade.replace("xts-plain64", "lrw-benbi"), "copy the data"),
-        (fixture("volumes/luks1.txt"), "convert the header first"),
+        (fixture("volumes/luks1.txt"), "whether the boot depends"),
         (legacy.replace("16744448", "262144"), "no room"),
         (
             legacy.replace("(no flags)", "(no flags)\nRequirements: new-thing"),

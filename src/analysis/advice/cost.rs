@@ -53,7 +53,7 @@ fn costs(results: &Results, setup: &crate::case::Setup) -> Vec<WorkCost> {
         Some(WorkCost {
             work: work_of(row, &rows),
             speed: Speed(row.speed()?),
-            factor: row.factor?,
+            factor: results.telling_factor(row)?,
         })
     };
 

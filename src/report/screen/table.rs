@@ -217,8 +217,12 @@ fn latency_share(work: &Work, question: Question) -> Option<f64> {
 }
 
 /// How a row's speed differs from its baseline's.
-fn change(row: &Row, is_noisy: bool) -> Option<String> {
-    let factor = row.factor.filter(|_| !row.setup().is_baseline())?;
+fn change(results: &Results, row: &Row, is_noisy: bool) -> Option<String> {
+    row.factor.filter(|_| !row.setup().is_baseline())?;
+    let Some(factor) = results.telling_factor(row) else {
+        return Some("?".into());
+    };
+
     Some(match Effect::of(factor) {
         Effect::Rough if is_noisy => "?".into(),
         Effect::Slower | Effect::Faster | Effect::Rough => signed(factor.median),
@@ -271,7 +275,8 @@ impl Cells<'_, '_> {
             .results
             .ok()
             .any(|other| other.case.workload == row.case.workload && is_unknown(other));
-        let change = change(row, is_noisy).filter(|_| self.question != Question::Tuning);
+        let change =
+            change(self.results, row, is_noisy).filter(|_| self.question != Question::Tuning);
         self.changes.extend(change.clone());
         [
             Cell::maybe(value.map(|value| significant(value, digits))),
