@@ -224,6 +224,15 @@ fn finish(
     }
 }
 
+/// A budget covers the whole command. The usual minute covers only measuring, so that a machine that
+/// is slow to get ready still gets enough samples.
+fn clock_start(plan: &Plan, command_started: Instant) -> Instant {
+    match plan.settings.budget {
+        Some(_) => command_started,
+        None => Instant::now(),
+    }
+}
+
 pub fn run(
     mut testbed: Testbed,
     mut plan: Plan,
@@ -247,7 +256,7 @@ pub fn run(
 
     let mut sampler = OnTestbed {
         testbed: &mut testbed,
-        started,
+        started: clock_start(&plan, started),
     };
     let forecast = Forecast::of(&mut sampler, &plan, &[])?;
     forecast.announce(&plan.settings, sampler.testbed.wears());
@@ -309,7 +318,7 @@ pub fn resume(
 
     let mut sampler = OnTestbed {
         testbed: &mut testbed,
-        started,
+        started: clock_start(&plan, started),
     };
     let forecast = Forecast::of(&mut sampler, &plan, &recorder.record.rounds_taken())?;
     forecast.announce(&plan.settings, sampler.testbed.wears());

@@ -24,7 +24,7 @@ pub fn lines(step: &NextStep, header: &Header) -> Vec<Line> {
         }
         NextStep::Audit { device, changes } => {
             let text = if changes.is_empty() {
-                "For the steps to fix that:"
+                "For the details, and the steps to take:"
             } else {
                 "For the steps to make these changes, and to undo them:"
             };
