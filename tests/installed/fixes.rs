@@ -32,7 +32,7 @@ fn blocked_trim_a_slow_first_slot_and_small_sectors_are_found_fixed_and_undone()
         &[
             |user| {
                 sh(&format!(
-                    "echo secret | cryptsetup luksConvertKey --pbkdf argon2id --pbkdf-memory 65536 --iter-time 14000 /dev/vda2
+                    "echo secret | cryptsetup luksConvertKey --pbkdf argon2id --pbkdf-memory 65536 --pbkdf-force-iterations 28 /dev/vda2
                      printf 'secret\nsecret\n' | cryptsetup luksAddKey {SOUND_KDF} /dev/vda2"
                 ));
                 write_files("/root");
