@@ -126,7 +126,7 @@ pub fn settings(new: &Setup, old: &Setup) -> String {
         |setup| {
             setup
                 .offset()
-                .map(|offset| format!("an offset of {offset}"))
+                .map(|offset| format!("a data offset of {offset}"))
         },
         |setup| {
             setup

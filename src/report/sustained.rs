@@ -21,8 +21,8 @@ pub fn sentence(curve: &Curve) -> String {
              the disk's fast buffer is smaller; a larger --size would show."
         ),
         Course::Unsteady => format!(
-            "No sustained speed was found: after {written}, unencrypted writes were not steady, \
-             at about {last}. Try a larger --size, or a quiet machine."
+            "No sustained speed was found: after {written}, the speed of unencrypted writes still varied \
+             (it ended at about {last}). Try a larger --size, or a quiet machine."
         ),
     }
 }

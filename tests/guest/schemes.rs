@@ -271,7 +271,7 @@ fn a_roomy_zfs_pool_holds_no_write_back_and_its_reads_are_confirmed() {
         .rows();
 
     all_ok(&rows);
-        // A pool of 256 MiB stalls hundreds of times in such a run.
+    // A pool of 256 MiB stalls hundreds of times in such a run.
     assert!(
         stalls() - before <= 10
             && rows
