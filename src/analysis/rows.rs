@@ -341,7 +341,6 @@ impl<'a> Results<'a> {
     }
 
     /// The rows that hold figures.
-
     pub fn ok(&self) -> impl Iterator<Item = &Row<'a>> {
         self.rows.iter().filter(|row| row.figures.is_some())
     }
