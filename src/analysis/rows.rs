@@ -145,6 +145,14 @@ where
     move |index| std::iter::from_fn(|| items.next_if(|item| case(item) == index)).collect()
 }
 
+/// What a row's baseline may be, the closest first. In a paste of several disks, each disk has a baseline
+/// under its own name.
+fn baseline_cases(row: &Row) -> [Case; 2] {
+    let mut own = row.case.baseline();
+    own.setup.run.clone_from(&row.setup().run);
+    [own, row.case.baseline()]
+}
+
 impl<'a> Results<'a> {
     pub fn of(record: &'a Record) -> Self {
         let mut samples_of = by_case(
@@ -290,10 +298,7 @@ impl<'a> Results<'a> {
         for at in 0..self.rows.len() {
             let row = &self.rows[at];
             if row.figures.is_some() && row.factor.is_none() && row.setup().member().is_none() {
-                // In a paste of several disks, each has a baseline under its own name.
-                let mut own = row.case.baseline();
-                own.setup.run.clone_from(&row.setup().run);
-                let baseline = [own, row.case.baseline()]
+                let baseline = baseline_cases(row)
                     .iter()
                     .find_map(|case| baselines.get(&(case, row.direction)).copied());
                 self.rows[at].factor =
@@ -325,9 +330,10 @@ impl<'a> Results<'a> {
     }
 
     pub fn baseline_of(&self, row: &Row) -> Option<&Row<'a>> {
-        let case = row.case.baseline();
-        self.ok()
-            .find(|other| *other.case == case && other.direction == row.direction)
+        baseline_cases(row).iter().find_map(|case| {
+            self.ok()
+                .find(|other| other.case == case && other.direction == row.direction)
+        })
     }
 
     /// A row's factor, if it is fit to be put in words. The factor comes from the rounds that the row
@@ -335,9 +341,10 @@ impl<'a> Results<'a> {
     pub fn telling_factor(&self, row: &Row) -> Option<Estimate> {
         let contradicts = |factor: &Estimate| {
             let speeds = row.speed()? / self.baseline_of(row)?.speed()?;
-            Some(factor.interval.is_none() && (factor.median < 1.0) != (speeds < 1.0))
+            Some((factor.median < 1.0) != (speeds < 1.0))
         };
-        row.factor.filter(|one| contradicts(one) != Some(true))
+        row.factor
+            .filter(|one| one.interval.is_some() || contradicts(one) != Some(true))
     }
 
     /// The rows that hold figures.

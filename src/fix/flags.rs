@@ -6,7 +6,7 @@ use super::shell::{self, Secret};
 use crate::cipher::Flags;
 use crate::facts::Version;
 use crate::text::quoted;
-use crate::volume::{Issuer, Reason, Volume, VolumeFlags, VolumeFormat, Withheld, suits};
+use crate::volume::{Issuer, Volume, VolumeFlags, VolumeFormat, Withheld, suits};
 
 const REFRESH_SINCE: [u32; 3] = [2, 1, 0];
 const CAN_TRIM: [&str; 6] = ["ext4", "xfs", "btrfs", "f2fs", "vfat", "bcachefs"];
@@ -47,9 +47,7 @@ fn set(
     suits::refresh(volume)?;
     let since = flags.performance.0.iter().map(|flag| flag.since().1);
     let needs = since.fold(REFRESH_SINCE, Ord::max);
-    if !tools.has(needs) {
-        return Err(Reason::OldCryptsetup.about(Version(needs)));
-    }
+    tools.require(needs)?;
 
     let can_store = volume.format == Some(VolumeFormat::Luks2);
     let [persist, unpersist] = persist_flags(volume, &flags, can_store)?;

@@ -6,7 +6,7 @@ use super::{boot, flags};
 use crate::cipher::Keyed;
 use crate::facts::Version;
 use crate::units::Bytes;
-use crate::volume::{Reason, Volume, VolumeFormat, Withheld, suits};
+use crate::volume::{Volume, VolumeFormat, Withheld, suits};
 
 const SINCE: [u32; 3] = [2, 0, 0];
 
@@ -41,9 +41,7 @@ fn convert(volume: &Volume, to: &str) -> Vec<FixStep> {
 
 pub fn to_luks2(volume: &mut Volume, tools: &Tools) -> Result<Fix, Withheld> {
     suits::convert_header(volume)?;
-    if !tools.has(SINCE) {
-        return Err(Reason::OldCryptsetup.about(Version(SINCE)));
-    }
+    tools.require(SINCE)?;
 
     let mut steps = Vec::from_iter(boot::check_unseen_boot(volume));
     steps.extend(shell::check_identity(volume));

@@ -59,20 +59,9 @@ fn rewrite_slot(
 ) -> Vec<FixStep> {
     let (number, secret) = (slot.number.unwrap_or_default(), Secret::of(volume, slot));
     let command = if volume.format == Some(VolumeFormat::Luks1) {
-        // LUKS1 has no luksConvertKey. A key file is given twice: as the old secret, and as the new.
-        let action = format!("cryptsetup luksChangeKey --key-slot {number} {cost}");
-        let typed = format!("{action} {}", shell::header(volume));
-        let by_file = |file: &str| {
-            let again = file
-                .replace(" --key-file", "")
-                .replace(" --keyfile-", " --new-keyfile-");
-            format!("{action}{file} {}{again}", shell::header(volume))
-        };
-        match &secret {
-            Secret::Passphrase => typed,
-            Secret::File(file) => by_file(file),
-            Secret::FileOrPassphrase(file) => format!("{} || {typed}", by_file(file)),
-        }
+        // LUKS1 has no luksConvertKey.
+        let action = format!("luksChangeKey --key-slot {number} {cost}");
+        secret.command_keeping_it(&action, &shell::header(volume))
     } else {
         let cipher = cipher.map(|keyed| {
             format!(
@@ -205,9 +194,7 @@ pub fn change_kdf(
     suits::convert_key(volume, &slot)?;
     let (number, old) = slot.number.zip(slot.cost()).ok_or(Reason::HeaderNotSeen)?;
     let is_luks1 = volume.format == Some(VolumeFormat::Luks1);
-    if !tools.has(CONVERT_SINCE) {
-        return Err(Reason::OldCryptsetup.about(Version(CONVERT_SINCE)));
-    }
+    tools.require(CONVERT_SINCE)?;
 
     let (new, options) = new_cost(volume, &old, tools)?;
     let seconds = |cost| tools.rates.seconds(cost).unwrap_or(f64::NAN);

@@ -5,6 +5,7 @@ use crate::facts::Version;
 use crate::kdf::Rates;
 use crate::macros::words;
 use crate::units::Time;
+use crate::volume::{Reason, Withheld};
 use serde::Serialize;
 
 /// Something that a finding, or the user, wants of a volume.
@@ -49,6 +50,14 @@ impl Tools {
     pub(super) fn has(&self, version: [u32; 3]) -> bool {
         self.cryptsetup
             .is_none_or(|installed| installed >= Version(version))
+    }
+
+    /// Withholds a fix that the installed cryptsetup is too old for.
+    pub(super) fn require(&self, version: [u32; 3]) -> Result<(), Withheld> {
+        match self.has(version) {
+            true => Ok(()),
+            false => Err(Reason::OldCryptsetup.about(Version(version))),
+        }
     }
 }
 

@@ -26,15 +26,8 @@ pub struct Rewrite {
     pub large_sectors: bool,
 }
 
-fn has_reencrypt(tools: &Tools) -> Check {
-    match tools.has(REENCRYPT_SINCE) {
-        true => Ok(()),
-        false => Err(Reason::OldCryptsetup.about(Version(REENCRYPT_SINCE))),
-    }
-}
-
 pub fn check_new_key(volume: &Volume, tools: &Tools) -> Check {
-    suits::new_key(volume).and(has_reencrypt(tools))
+    suits::new_key(volume).and(tools.require(REENCRYPT_SINCE))
 }
 
 pub fn check_large_sectors(volume: &Volume, tools: &Tools) -> Check {

@@ -58,56 +58,69 @@ pub fn name(volume: &Volume) -> &str {
 /// What opens a key slot.
 pub enum Secret {
     Passphrase,
-    File(String),
+    File(KeyFile),
     /// A header does not say which of its slots a key file belongs to.
-    FileOrPassphrase(String),
+    FileOrPassphrase(KeyFile),
 }
 
-fn key_file_options(volume: &Volume, file: &KeyFile) -> String {
-    let path = if is_here(volume) {
-        quoted(&file.path)
-    } else {
-        "YOUR_KEY_FILE".into()
+/// A key file's path, and the options for the part of it that is the key. `prefix` starts their names.
+fn key_file_words(file: &KeyFile, prefix: &str) -> String {
+    let option = |name, bytes: Option<u64>| {
+        bytes.map_or(String::new(), |bytes| format!(" --{prefix}-{name} {bytes}"))
     };
-    let offset = file
-        .offset
-        .map(|bytes| format!(" --keyfile-offset {bytes}"));
-    let size = file.size.map(|bytes| format!(" --keyfile-size {bytes}"));
-    format!(
-        " --key-file {path}{}{}",
-        offset.unwrap_or_default(),
-        size.unwrap_or_default()
-    )
+    quoted(&file.path) + &option("offset", file.offset) + &option("size", file.size)
 }
 
 impl Secret {
     /// What opens the volume at boot, in whichever slot.
     pub fn at_boot(volume: &Volume) -> Self {
-        let file = volume.boot_entries().find_map(|entry| entry.key_file());
-        file.map_or(Self::Passphrase, |file| {
-            Self::File(key_file_options(volume, &file))
-        })
+        match volume.boot_entries().find_map(|entry| entry.key_file()) {
+            None => Self::Passphrase,
+            Some(file) if is_here(volume) => Self::File(file),
+            Some(file) => Self::File(KeyFile {
+                path: "YOUR_KEY_FILE".into(),
+                ..file
+            }),
+        }
     }
 
     pub fn of(volume: &Volume, slot: &Keyslot) -> Self {
-        let Self::File(options) = Self::at_boot(volume) else {
+        let Self::File(file) = Self::at_boot(volume) else {
             return Self::Passphrase;
         };
         match volume.boot_entries().find_map(|entry| entry.slot()) {
-            Some(number) if slot.number == Some(number) => Self::File(options),
+            Some(number) if slot.number == Some(number) => Self::File(file),
             Some(_) => Self::Passphrase,
-            None if volume.header.bound_slots().len() == 1 => Self::File(options),
-            None => Self::FileOrPassphrase(options),
+            None if volume.header.bound_slots().len() == 1 => Self::File(file),
+            None => Self::FileOrPassphrase(file),
         }
     }
 
     /// `cryptsetup ACTION TARGET`, given this secret.
     pub fn command(&self, action: &str, target: &str) -> String {
-        let with = |options: &str| format!("cryptsetup {action}{options} {target}");
+        self.command_ending(action, target, |_| String::new())
+    }
+
+    /// The same for an action that takes a new secret too, which is to be this one again.
+    pub fn command_keeping_it(&self, action: &str, target: &str) -> String {
+        self.command_ending(action, target, |file| {
+            format!(" {}", key_file_words(file, "new-keyfile"))
+        })
+    }
+
+    fn command_ending(&self, action: &str, target: &str, end: fn(&KeyFile) -> String) -> String {
+        let typed = format!("cryptsetup {action} {target}");
+        let by_file = |file| {
+            let words = key_file_words(file, "keyfile");
+            format!(
+                "cryptsetup {action} --key-file {words} {target}{}",
+                end(file)
+            )
+        };
         match self {
-            Self::Passphrase => with(""),
-            Self::File(options) => with(options),
-            Self::FileOrPassphrase(options) => format!("{} || {}", with(options), with("")),
+            Self::Passphrase => typed,
+            Self::File(file) => by_file(file),
+            Self::FileOrPassphrase(file) => format!("{} || {typed}", by_file(file)),
         }
     }
 

@@ -46,7 +46,6 @@ pub struct Job<'a> {
 pub struct Outcome {
     /// What the bytes took at the speed that was timed.
     pub seconds: f64,
-
     pub flush: Duration,
     /// Reads, then writes.
     pub tallies: [Tally; 2],
@@ -55,7 +54,6 @@ pub struct Outcome {
 impl Outcome {
     pub fn add(&mut self, more: &Self) -> Result<()> {
         self.seconds += more.seconds;
-
         self.flush += more.flush;
         let mut tallies = self.tallies.iter_mut().zip(&more.tallies);
         tallies.try_for_each(|(all, one)| all.add(one))
@@ -247,7 +245,6 @@ impl Ready<'_> {
         Ok(Outcome {
             seconds: issuing.unwrap_or((end - start).as_secs_f64())
                 + flushing.saturating_sub(job.free_flush).as_secs_f64(),
-
             flush: flushing,
             tallies,
         })

@@ -305,7 +305,10 @@ impl RunEstimate {
                 .iter()
                 .any(|case| !case.setup.layout().is_plain());
             if has_stacks && building > sampling {
-                pace.rounds_per_build = (pace.rounds / LEAST_BUILDS).max(1);
+                // No more rounds on one build than it takes for sampling to outweigh building, since
+                // the setups of one round drift apart in time.
+                let balanced = building.div_duration_f64(sampling).ceil() as u32;
+                pace.rounds_per_build = balanced.min(pace.rounds / LEAST_BUILDS).max(1);
             }
             let planned = settings.budget.map_or(Duration::MAX, |budget| {
                 until(budget.0.mul_f64(BUDGET_PLANNED))

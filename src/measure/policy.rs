@@ -58,9 +58,9 @@ pub fn paired_writes(time: Duration) -> Bytes {
     Bytes((Bytes::mib(8 << 10).0 as f64 * share) as u64).min(MOST_WRITES)
 }
 
-/// The least that is timed of a slice of small requests, and of large ones.
-pub const SLICE_SMALL: Duration = millis(2);
-pub const SLICE_LARGE: Duration = millis(8);
+/// The least that is timed of a slice. Much of the noise differs from one slice to the next however
+/// long they are, so many short ones give a better figure than a few long ones.
+pub const SLICE: Duration = millis(2);
 /// A throttle works in ticks, of which a slice has to span several.
 pub const SLICE_THROTTLED: Duration = millis(100);
 /// How often the queue is replaced in the timed part of a slice. Behind a fixed delay requests end in
@@ -68,7 +68,8 @@ pub const SLICE_THROTTLED: Duration = millis(100);
 pub const SLICE_TURNOVERS: u64 = 4;
 /// A slice of writes lasts this many flushes, so that the noise in a flush's time is small beside it.
 pub const SLICE_FLUSHES: u32 = 16;
-/// A slice is cut off after this many times the length of a whole sample.
+/// A slice is cut off after this many times the length of a whole sample, and one of a cipher that
+/// cannot be the answer after that fraction of it.
 pub const SLICE_CUT_OFF: u32 = 5;
 
 /// A search of the volume in use gives each candidate this many rounds, and then the winner and the

@@ -227,13 +227,23 @@ fn finish(
     }
 }
 
-/// A budget covers the whole command. The usual minute covers only measuring, so that a machine that
-/// is slow to get ready still gets enough samples.
-fn clock_start(plan: &Plan, command_started: Instant) -> Instant {
-    match plan.settings.budget {
+/// Starts the clock, and says how long the run will take.
+fn begin<'a>(
+    testbed: &'a mut Testbed,
+    plan: &Plan,
+    command_started: Instant,
+    rounds_taken: &[u32],
+) -> Result<(OnTestbed<'a>, Forecast)> {
+    // A budget covers the whole command. The usual minute covers only measuring, so that a machine that
+    // is slow to get ready still gets enough samples.
+    let started = match plan.settings.budget {
         Some(_) => command_started,
         None => Instant::now(),
-    }
+    };
+    let mut sampler = OnTestbed { testbed, started };
+    let forecast = Forecast::of(&mut sampler, plan, rounds_taken)?;
+    forecast.announce(&plan.settings, sampler.testbed.wears());
+    Ok((sampler, forecast))
 }
 
 pub fn run(
@@ -257,12 +267,7 @@ pub fn run(
         }
     }
 
-    let mut sampler = OnTestbed {
-        testbed: &mut testbed,
-        started: clock_start(&plan, started),
-    };
-    let forecast = Forecast::of(&mut sampler, &plan, &[])?;
-    forecast.announce(&plan.settings, sampler.testbed.wears());
+    let (sampler, forecast) = begin(&mut testbed, &plan, started, &[])?;
     let host = sampler.testbed.host();
     let saved = output.create(header(sampler.testbed, &plan, &forecast.estimate, host)?)?;
     Ok(finish(sampler, forecast, &plan, limit, saved, judge))
@@ -319,12 +324,12 @@ pub fn resume(
         identity::check(&header, &host, Some(storage))
     })?;
 
-    let mut sampler = OnTestbed {
-        testbed: &mut testbed,
-        started: clock_start(&plan, started),
-    };
-    let forecast = Forecast::of(&mut sampler, &plan, &recorder.record.rounds_taken())?;
-    forecast.announce(&plan.settings, sampler.testbed.wears());
+    let (sampler, forecast) = begin(
+        &mut testbed,
+        &plan,
+        started,
+        &recorder.record.rounds_taken(),
+    )?;
     recorder.resume(whole)?;
     Ok(finish(
         sampler,

@@ -241,9 +241,15 @@ fn the_commands_for_zfs_run_as_printed_and_a_killed_pool_is_removed() {
         "--ram --size 96m --stack zfs+zfs-native -c aes-gcm --rw write --rounds 1000",
         "killed",
     );
+    let has_dataset =
+        || sh("zfs list -H -o encryption,mounted || true").contains("aes-256-gcm\tyes");
     wait_for("an encrypted dataset", || {
+        // Stopping the run for every look would leave it little time to get there.
+        if !has_dataset() {
+            return false;
+        }
         signal(&child, Signal::STOP);
-        let is_there = sh("zfs list -H -o encryption,mounted || true").contains("aes-256-gcm\tyes");
+        let is_there = has_dataset();
         signal(&child, if is_there { Signal::KILL } else { Signal::CONT });
         is_there
     });

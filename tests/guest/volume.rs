@@ -378,7 +378,10 @@ fn a_mapping_that_changes_or_is_suspended_stops_the_run() {
             "--volume test-v --rw randread --rounds 1000 --time 20ms --size 16m --format csv",
             &format!("r{}", said.len()),
         );
+        // A refresh suspends the mapping for a moment, which the run must not see in its place.
+        signal(&child, Signal::STOP);
         sh(change);
+        signal(&child, Signal::CONT);
         // A read that was under way waits for the resume.
         sh("sleep 3; dmsetup resume test-v");
         let outcome = Outcome::of(child);

@@ -99,7 +99,7 @@ fn screen(session: &mut Session) -> Result<()> {
             for _ in 0..3 {
                 let samples = session
                     .sampler
-                    .sample(&case, Timing::whole(policy::SLICE_SMALL, None))
+                    .sample(&case, Timing::whole(policy::SLICE, None))
                     .unwrap_or_default();
                 best = f64::max(
                     best,

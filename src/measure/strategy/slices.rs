@@ -93,8 +93,7 @@ impl Slicing {
         let time = match burst {
             _ if is_slow => session.pace.time / 2,
             Some(_) => SLICE_THROTTLED,
-            None if is_small(baseline) => SLICE_SMALL,
-            None => SLICE_LARGE,
+            None => SLICE,
         };
         Ok(Self {
             time: time.max((SLICE_FLUSHES * flush).min(2 * session.pace.time)),
@@ -105,7 +104,7 @@ impl Slicing {
 
     /// Small requests have time for several slices in one sample.
     fn turns(&self, case: &Case) -> u32 {
-        if is_small(case) && self.time <= 2 * SLICE_SMALL {
+        if is_small(case) && self.time <= 2 * SLICE {
             4
         } else {
             1
@@ -127,7 +126,11 @@ impl Slicing {
                 cap.map(|cap| Bytes(2 * cap.0 / u64::from(self.turns(case)))),
             )
         } else {
-            (Duration::ZERO, 1, cap.map(|cap| Bytes(cap.0 * 2 / 3)))
+            (
+                whole.time / SLICE_CUT_OFF,
+                1,
+                cap.map(|cap| Bytes(cap.0 * 2 / 3)),
+            )
         };
         Timing {
             slice: Some(Slice {
