@@ -7,7 +7,7 @@ use crate::load::Slice;
 use crate::measure::policy::*;
 use crate::measure::session::Session;
 use crate::plan::wear::queue_bytes;
-use crate::testbed::{Timed, Timing};
+use crate::testbed::{StorageTraits, Timed, Timing};
 use crate::units::Bytes;
 use std::time::Duration;
 
@@ -73,16 +73,17 @@ pub struct Slicing {
 
 impl Slicing {
     pub fn of(session: &mut Session, baseline: &Case) -> Result<Self> {
-        let is_slow = session.sampler.medium(&baseline.setup).is_slow;
+        let StorageTraits { is_slow, wears, .. } = session.sampler.medium(&baseline.setup);
         let flush = if baseline.workload.writes() {
             flush_time(session, baseline)?
         } else {
             Duration::ZERO
         };
 
-        // Some slices are long anyway. Elsewhere, noise rarely looks like a burst twice.
+        // RAM has no throttle, and some slices are long anyway. Elsewhere, noise rarely looks like a burst twice.
         let mut burst = None;
-        if !is_slow
+        if wears
+            && !is_slow
             && queue_bytes(baseline) <= Bytes::mib(16).0
             && let Some(first) = burst_time(session, baseline)?
         {
