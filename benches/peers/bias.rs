@@ -1,10 +1,25 @@
 //! The factor of short slices, against the ratio of two long fio runs on the same disk.
 
-use super::common::{matching, number, sh};
-use super::{duel, fio, guest};
+use super::common::sh;
+use super::{duel, fio, guest, ours};
 
 /// One that is throttled, and one to delay.
 pub const DISKS: [&str; 2] = ["512M,80", "512M"];
+
+/// Runs `work` with the same two mappings that cryptmark makes, over space that holds data.
+fn on_mappings(device: &str, work: impl FnOnce() -> f64) -> f64 {
+    let sectors = 256 * 2048;
+    let key = "0123456789abcdef".repeat(7) + "1122334455667788";
+    sh(&format!(
+        "dmsetup create hold --table '0 {sectors} linear {device} 0'
+         dmsetup create plain --table '0 {sectors} linear /dev/mapper/hold 0'
+         dmsetup create crypt --table '0 {sectors} crypt aes-xts-plain64 {key} 0 /dev/mapper/hold 0 1 sector_size:4096'"
+    ));
+    fio("--filename=/dev/mapper/plain --direct=1 --rw=write --bs=1m --runtime=4");
+    let figure = work();
+    sh("dmsetup remove crypt plain hold");
+    figure
+}
 
 pub fn run() {
     let user = guest::user();
@@ -24,23 +39,6 @@ pub fn run() {
         ("Write cache", "/dev/nullb0".into()),
         ("dm-delay", "/dev/mapper/delayed".into()),
     ] {
-        let run = format!(
-            "--device {device} --destroy --overwrite-unknown -c aes-xts-plain64/512 --format csv"
-        );
-        let runs: Vec<_> = (0..3).map(|_| user.run(&run).exits(0).rows()).collect();
-
-        // The same two mappings that cryptmark makes.
-        let (sectors, key) = (
-            256 * 2048,
-            "0123456789abcdef".repeat(7) + "1122334455667788",
-        );
-        sh(&format!(
-            "dmsetup create hold --table '0 {sectors} linear {device} 0'
-             dmsetup create plain --table '0 {sectors} linear /dev/mapper/hold 0'
-             dmsetup create crypt --table '0 {sectors} crypt aes-xts-plain64 {key} 0 /dev/mapper/hold 0 1 sector_size:4096'"
-        ));
-        fio("--filename=/dev/mapper/plain --direct=1 --rw=write --bs=1m --runtime=4");
-
         for (rw, block, depth) in [
             ("read", "1m", 8),
             ("write", "1m", 8),
@@ -49,28 +47,24 @@ pub fn run() {
         ] {
             let engine = if depth > 1 { "libaio" } else { "psync" };
 
+            let run = format!(
+                "--device {device} --destroy --overwrite-unknown -c aes-xts-plain64/512 --sector-size 4096 \
+                 --rw {rw} --bs {block} --iodepth {depth} --budget 15s"
+            );
             let job = |mapping: &str| {
                 fio(&format!(
                     "--filename=/dev/mapper/{mapping} --size=256m --direct=1 --rw={rw} --bs={block} \
-                     --iodepth={depth} --ioengine={engine} --runtime=10"
+                     --iodepth={depth} --ioengine={engine} --runtime=8"
                 ))
             };
 
-            let mut runs = runs.iter();
-            let ours = || {
-                number(
-                    matching(runs.next().unwrap(), &format!("rw={rw} key_bits=512"))[0],
-                    "factor",
-                )
-            };
             duel(
                 &format!("{name}, {rw} {block} × {depth}"),
                 "0.95 to 1.05",
                 3,
-                ours,
-                || job("crypt") / job("plain"),
+                || ours(&user, &run, "key_bits=512", "factor"),
+                || on_mappings(&device, || job("crypt") / job("plain")),
             );
         }
-        sh("dmsetup remove crypt plain hold");
     }
 }

@@ -88,7 +88,7 @@ pub fn run() {
         ("disk", "--dir ."),
         ("busy disk", "--dir ."),
     ] {
-        if std::env::var("PEERS_PLACE").is_ok_and(|only| only != place) {
+        if !super::is_wanted(place) {
             continue;
         }
         let results = std::thread::scope(|scope| {

@@ -20,7 +20,11 @@ pub fn boot_with(arguments: &str, disks: &[&str], part: &str) {
             .env("GUEST_TIMEOUT", "3600")
             .args(part.starts_with("zfs").then_some("--zfs"))
             .args(disks.iter().flat_map(|disk| ["--nvme", disk]))
-            .arg("6.12")
+            .args(["6.12", "env"])
+            .arg(format!(
+                "PEERS_ONLY={}",
+                std::env::var("PEERS_ONLY").unwrap_or_default()
+            ))
             .arg(std::env::current_exe().unwrap())
             .arg(part)
             .status()

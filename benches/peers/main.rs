@@ -32,6 +32,11 @@ fn median(values: &[f64]) -> f64 {
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
+/// With `PEERS_ONLY=TEXT`, only the rows whose names start with that are measured.
+fn is_wanted(name: &str) -> bool {
+    std::env::var("PEERS_ONLY").map_or(true, |only| name.starts_with(&only))
+}
+
 /// Takes `ours` and `theirs` in turns, and prints the median of their ratios with the lowest and highest.
 fn duel(
     work: &str,
@@ -40,6 +45,9 @@ fn duel(
     mut ours: impl FnMut() -> f64,
     mut theirs: impl FnMut() -> f64,
 ) {
+    if !is_wanted(work) {
+        return;
+    }
     let pair = |round| match round % 2 {
         0 => (ours(), theirs()),
         _ => {
