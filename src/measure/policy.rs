@@ -11,7 +11,7 @@ const fn millis(count: u64) -> Duration {
 pub const SETTLED: f64 = 0.07;
 /// When a paired run first looks whether it may stop. What a cipher costs drifts over seconds, so a
 /// shorter run would give narrow intervals that the next run misses. Each later look takes twice as long.
-pub const FIRST_LOOK: Duration = millis(8000);
+pub const FIRST_LOOK: Duration = millis(9000);
 /// How long a paired run goes on by itself, and how long with `--precision`.
 pub const LONGEST: Duration = millis(60_000);
 pub const LONGEST_PRECISE: Duration = millis(120_000);

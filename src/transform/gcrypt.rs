@@ -8,7 +8,7 @@ use crate::facts::Version;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 type Handle = *mut c_void;
 type Set = unsafe extern "C" fn(Handle, *const u8, usize) -> c_uint;
@@ -182,18 +182,20 @@ fn is_before_1_11() -> bool {
 /// CPUs run so slowly that plain code wins. From 1.11 on, ECB is no longer a way to the plain code.
 pub fn has_simd(cipher: &str) -> bool {
     static GATHERS_WIN: LazyLock<bool> = LazyLock::new(|| {
-        let best = |block: &mut dyn BlockCipher| {
-            let time = |_| {
-                let start = Instant::now();
-                block
-                    .apply(Way::Encrypt, &mut [0; 4096])
-                    .ok()
-                    .map(|()| start.elapsed())
-            };
-            (0..32).filter_map(time).min()
+        let time = |block: &mut dyn BlockCipher| {
+            let start = Instant::now();
+            let done = block.apply(Way::Encrypt, &mut [0; 4096]);
+            done.map_or(Duration::MAX, |()| start.elapsed())
         };
-        parallel("twofish", &[1; 32])
-            .is_some_and(|mut both| best(&mut both) < best(&mut both.single))
+        // In turns, since a slow spell of the machine that met only one of them would decide it.
+        parallel("twofish", &[1; 32]).is_some_and(|mut both| {
+            let (mut simd, mut plain) = (Duration::MAX, Duration::MAX);
+            for _ in 0..512 {
+                simd = simd.min(time(&mut both));
+                plain = plain.min(time(&mut both.single));
+            }
+            simd < plain
+        })
     });
     cipher != "twofish" || !is_before_1_11() || *GATHERS_WIN
 }

@@ -26,7 +26,7 @@ impl Scale {
         margin: 0.10,
         least: 0.025,
     };
-    /// A virtual machine shares its disk, whose speed so moves by a fifth between identical runs.
+    /// A virtual machine shares its disk and its memory, whose speeds so move by a fifth between identical runs.
     pub const SHARED_DISK: Self = Self {
         least: 0.25,
         ..Self::RUNS

@@ -211,8 +211,7 @@ fn change(
         }
         Basis::OneBootEach { emulated: true } => SpeedChange::untested(old, new),
         Basis::OneBootEach { .. } | Basis::Samples => {
-            let is_shared =
-                |side: &&Side| side.header().host.hypervisor.is_some() && side.disk().is_some();
+            let is_shared = |side: &&Side| side.header().host.hypervisor.is_some();
             let scale = match !old.setup().in_memory() && sides.iter().any(is_shared) {
                 true => Scale::SHARED_DISK,
                 false => Scale::RUNS,
