@@ -11,8 +11,8 @@ case "$*" in
 *) size=32m ;;
 esac
 case "$*" in
-audit* | advise* | compare* | pick* | report* | *--resume*) exec "$real" "$@" ;;
-*--memory* | *"--preset kdf"* | *"--preset all"*) exec "$real" "$@" --budget 15s ;;
+audit* | advise* | compare* | pick* | report*) exec "$real" "$@" ;;
+*--memory* | *--resume* | *"--preset kdf"* | *"--preset all"*) exec "$real" "$@" --budget 15s ;;
 *) exec "$real" "$@" --budget 30s --size $size ;;
 esac"#;
 
