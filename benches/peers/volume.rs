@@ -55,12 +55,9 @@ pub fn live() {
         gains("--placebo --for nas --time 40ms", 20)
     );
 
-    // With both work queues skipped, one CPU does all the work of a deep queue.
-    sh(&format!(
-        "cryptsetup refresh --key-file {key:?} --perf-no_read_workqueue --perf-no_write_workqueue peer"
-    ));
+    // Without the work queues, a small read does not wait behind a large write.
     println!(
-        "{} of 3 found the gain of going back to the work queues",
+        "{} of 3 found the gain of skipping the work queues",
         gains("--for desktop", 3)
     );
 }
