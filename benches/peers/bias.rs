@@ -9,7 +9,7 @@ pub const DISKS: [&str; 2] = ["512M,80", "512M"];
 /// Runs `work` with the same two mappings that cryptmark makes, over space that holds data.
 fn on_mappings(device: &str, work: impl FnOnce() -> f64) -> f64 {
     let sectors = 256 * 2048;
-    let key = "0123456789abcdef".repeat(7) + "1122334455667788";
+    let key = guest::xts_key();
     sh(&format!(
         "dmsetup create hold --table '0 {sectors} linear {device} 0'
          dmsetup create plain --table '0 {sectors} linear /dev/mapper/hold 0'

@@ -11,7 +11,7 @@ pub fn run() {
         .map(|_| user.run(&format!("{run} --format csv")).exits(0).rows())
         .collect();
 
-    let key = "0123456789abcdef".repeat(7) + "1122334455667788";
+    let key = guest::xts_key();
     sh(&format!(
         "dmsetup create peer --table '0 32768 crypt aes-xts-plain64 {key} 0 {disk} 0 1 sector_size:4096'
          mkdir /tmp/peer"

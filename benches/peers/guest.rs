@@ -33,6 +33,11 @@ pub fn boot_with(arguments: &str, disks: &[&str], part: &str) {
     );
 }
 
+/// A 512-bit key in hex, for the mappings that fio runs on. XTS refuses a key whose halves are equal.
+pub fn xts_key() -> String {
+    "0123456789abcdef".repeat(7) + "1122334455667788"
+}
+
 pub fn user() -> User {
     assert!(
         sh("cat /proc/cmdline").contains("cryptmark.guest"),
@@ -50,7 +55,7 @@ pub fn run() {
     sh("dmsetup create hold --table '0 65536 linear /dev/ram1 0'");
     sh(&format!(
         "dmsetup create peer --table '0 65536 crypt aes-xts-plain64 {} 0 /dev/mapper/hold 0 1 sector_size:4096'",
-        "0123456789abcdef".repeat(7) + "1122334455667788"
+        xts_key()
     ));
     for (rw, size, depth) in [("read", "1m", 8), ("write", "1m", 8), ("randread", "4k", 1)] {
         let run = format!(

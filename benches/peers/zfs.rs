@@ -11,7 +11,7 @@ pub fn run() {
     );
     let runs: Vec<_> = (0..3).map(|_| user.run(&run).exits(0).rows()).collect();
 
-    let key = "0123456789abcdef".repeat(7) + "1122334455667788";
+    let key = guest::xts_key();
     let on_pool = |below: &str, options: &str| {
         sh(&format!(
             "echo passphrase | zpool create -f -o ashift=12 -O compression=off -O primarycache=metadata {options} -m /tmp/peer peer {below}"
