@@ -230,11 +230,13 @@ impl<'a> Lane<'a> {
     #[inline]
     pub fn next(&mut self, now: Instant, deadline: Instant) -> Option<IoRequest> {
         let (stream, limits) = (self.stream, self.limits);
+        let is_late = now >= deadline;
+        let is_over = || match &limits.window {
+            Some(window) => window.is_over(now, is_late),
+            None => is_late,
+        };
         if std::mem::replace(&mut self.started, true)
-            && (now >= deadline
-                || limits.stop.load(Relaxed)
-                || limits.window.as_ref().is_some_and(Window::is_closed)
-                || crate::interrupt::requested())
+            && (is_over() || limits.stop.load(Relaxed) || crate::interrupt::requested())
         {
             return self.stop(now);
         }

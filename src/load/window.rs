@@ -1,7 +1,9 @@
 //! The steady part of a short slice of I/O.
 //!
 //! A queue that is filling or draining does not run at the speed of a full one, and in a short slice
-//! that is much of the time. So only the work between the two is timed.
+//! that is much of the time. So only the work between the two is timed. A request that crosses an edge
+//! of the window counts in part, and would count for too much if a draining queue let it end early. So
+//! the queue stays full until it has been replaced once more.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -21,9 +23,10 @@ const LEAST_CYCLE: u64 = 4;
 pub struct Window {
     slice: Slice,
     cycle: u64,
-    /// Requests that have ended, before it opened and since. Counting stops once there are enough,
-    /// so that many threads do not contend for it.
-    ended: [AtomicU64; 2],
+    in_flight: u64,
+    /// Requests that have ended: before it opened, while it was open, and since. Counting stops once
+    /// there are enough, so that many threads do not contend for it.
+    ended: [AtomicU64; 3],
     first_begun: OnceLock<Instant>,
     opened: OnceLock<Instant>,
     closed: OnceLock<Instant>,
@@ -34,6 +37,7 @@ impl Window {
         Self {
             slice,
             cycle: in_flight.max(LEAST_CYCLE),
+            in_flight,
             ended: Default::default(),
             first_begun: OnceLock::new(),
             opened: OnceLock::new(),
@@ -58,9 +62,9 @@ impl Window {
             return None;
         };
 
-        if !self.is_closed()
-            && self.reaches(1, self.cycle * self.slice.cycles)
-            && now >= opened + self.slice.time
+        if self.is_closed() {
+            self.reaches(2, self.in_flight);
+        } else if self.reaches(1, self.cycle * self.slice.cycles) && now >= opened + self.slice.time
         {
             self.close(now);
         }
@@ -73,7 +77,16 @@ impl Window {
         Some(inside.div_duration_f64((now - begun).max(Duration::from_nanos(1))))
     }
 
-    /// From here on the queue drains.
+    /// Whether the queue may drain. With `is_late`, the window closes now.
+    #[inline]
+    pub fn is_over(&self, now: Instant, is_late: bool) -> bool {
+        if is_late {
+            self.close(now);
+        }
+        self.is_closed()
+            && (self.length().is_none() || self.ended[2].load(Relaxed) + 1 >= self.in_flight)
+    }
+
     pub fn close(&self, now: Instant) {
         self.closed.get_or_init(|| now);
     }
@@ -116,7 +129,7 @@ mod tests {
         let mut flying: std::collections::VecDeque<_> = (0..8).map(|_| issue(start)).collect();
         while let Some((begun, now)) = flying.pop_front() {
             credited += window.credit(begun, now).unwrap_or(0.0);
-            flying.extend((!window.is_closed()).then(|| issue(now)));
+            flying.extend((!window.is_over(now, false)).then(|| issue(now)));
         }
         credited / window.length().unwrap().as_secs_f64()
     }
@@ -128,6 +141,35 @@ mod tests {
             let error = windowed(cipher, delay) / speed - 1.0;
             assert!(error.abs() < 0.02, "{cipher} ms and {delay} ms: {error}");
         }
+    }
+
+    /// Requests a second, of eight in flight that share one core, each with 20 ms of work to do on it.
+    fn on_a_shared_core(random: &mut fastrand::Rng) -> f64 {
+        let (cycles, time) = (4, Duration::ZERO);
+        let window = Window::new(Slice { cycles, time }, 8);
+        let (mut now, mut credited) = (Instant::now(), 0.0);
+        let mut flying = vec![(now, 4); 8];
+
+        // The scheduler runs any of them for 5 ms at a time.
+        while !flying.is_empty() {
+            let next = random.usize(..flying.len());
+            now += Duration::from_millis(5);
+            flying[next].1 -= 1;
+            if let (begun, 0) = flying[next] {
+                flying.swap_remove(next);
+                credited += window.credit(begun, now).unwrap_or(0.0);
+                flying.extend((!window.is_over(now, false)).then_some((now, 4)));
+            }
+        }
+        credited / window.length().unwrap().as_secs_f64()
+    }
+
+    #[test]
+    fn requests_that_share_a_core_gain_nothing_from_the_end_of_a_slice() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let speeds = (0..400).map(|_| on_a_shared_core(&mut random));
+        let error = speeds.sum::<f64>() / 400.0 / 50.0 - 1.0;
+        assert!(error.abs() < 0.01, "{error}");
     }
 
     #[test]
