@@ -41,6 +41,8 @@ pub const FILLING: Duration = millis(2000);
 pub const TRIAL: Duration = millis(4000);
 /// The share of a budget that each of those may take.
 pub const BUDGET_FOR_PREPARING: f64 = 0.1;
+/// The share of a budget in which the kernel is asked which ciphers it has.
+pub const BUDGET_FOR_ASKING: f64 = 0.25;
 /// An announced time is corrected once it is off by this share.
 pub const TOLERATED_ERROR: f64 = 0.2;
 
@@ -68,9 +70,10 @@ pub const SLICE_THROTTLED: Duration = millis(100);
 pub const SLICE_TURNOVERS: u64 = 4;
 /// A slice of writes lasts this many flushes, so that the noise in a flush's time is small beside it.
 pub const SLICE_FLUSHES: u32 = 16;
-/// A slice is cut off after this many times the length of a whole sample, and one of a cipher that
-/// cannot be the answer after that fraction of it.
-pub const SLICE_CUT_OFF: u32 = 5;
+/// A slice is cut off at this multiple of a whole sample's length, and much sooner for a cipher that
+/// cannot be the answer.
+pub const SLICE_CUT_OFF: f64 = 5.0;
+pub const MINOR_SLICE_CUT_OFF: f64 = 0.2;
 
 /// A search of the volume in use gives each candidate this many rounds, and then the winner and the
 /// present options each this many, in each of so many blocks. Each block costs one passphrase.

@@ -15,6 +15,7 @@ use super::kernel::node::Node;
 use super::kernel::tag;
 use super::members::{Backend, Requirements};
 use super::scratch;
+use super::slow_disk::is_slow;
 use crate::case::{Setup, Stack, Target};
 use crate::error::{Error, Result};
 use crate::event::Cache;
@@ -24,7 +25,7 @@ use crate::host::{
     block::{Dev, Moved},
 };
 use crate::load::{Surface, drop_cache, set_direct};
-use crate::units::{Bytes, MIB, Speed};
+use crate::units::{Bytes, MIB};
 use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
@@ -305,12 +306,7 @@ impl Backing {
             self.size = volume.size;
 
             let (file, start) = (volume.raw()?.file, volume.raw_start());
-            slow = is_slow(
-                &file,
-                fill::read_speed(&file, start, self.size)?,
-                start,
-                self.size,
-            )?;
+            slow = is_slow(&file, (start, self.size), None, self.needs.patience)?;
         }
         for source in self.sources.clone() {
             let window = LoopRange {
@@ -325,13 +321,16 @@ impl Backing {
             self.dirty.set(before.max(self.size));
 
             let file = member.filled.open(false)?;
-            let speed = match self.runner.fill_speeds.pop() {
-                Some(speed) => speed,
-                None => fill::read_speed(&file, self.start, self.size)?,
+            // One slow member makes the whole set slow.
+            let patience = if slow {
+                Duration::ZERO
+            } else {
+                self.needs.patience
             };
+            let (space, fill_speed) = ((self.start, self.size), self.runner.fill_speeds.pop());
             slow |= self
                 .route
-                .watch(&file, || is_slow(&file, speed, self.start, self.size))?;
+                .watch(&file, || is_slow(&file, space, fill_speed, patience))?;
 
             if let Some(looped) = member.looped.and_then(|looped| looped.dev) {
                 self.direct &=
@@ -481,11 +480,6 @@ impl Backing {
         self.members.clear();
         self.runner.teardown.close()
     }
-}
-
-fn is_slow(file: &std::fs::File, speed: Speed, start: Bytes, size: Bytes) -> Result<bool> {
-    // The reads come first: they also show whether ZFS goes around its cache.
-    Ok(fill::seek_time(file, start, size)? > Duration::from_millis(3) || speed.mib() < 40.0)
 }
 
 /// Zeros what this run wrote to a device that it still holds.

@@ -10,6 +10,7 @@ mod in_use;
 mod kernel;
 mod members;
 mod scratch;
+mod slow_disk;
 mod user_mapping;
 mod written;
 

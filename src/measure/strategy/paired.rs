@@ -371,12 +371,15 @@ impl PairedRun<'_, '_> {
         };
 
         let baseline = self.session.cases()[index].clone();
-        if !self.slicings.contains_key(&baseline) {
-            match Slicing::of(self.session, &baseline) {
-                Ok(slicing) => self.slicings.insert(baseline.clone(), slicing),
-                Err(error) => return self.session.fail(&[index], &error),
-            };
-        }
-        self.slicings[&baseline].sample(self.session, &baseline, &ready, &self.priorities.important)
+        let slicing = match self.slicings.get(&baseline) {
+            Some(slicing) => slicing.rechecked(self.session, &baseline),
+            None => Slicing::of(self.session, &baseline),
+        };
+        let slicing = match slicing {
+            Ok(slicing) => slicing,
+            Err(error) => return self.session.fail(&[index], &error),
+        };
+        self.slicings.insert(baseline.clone(), slicing);
+        slicing.sample(self.session, &baseline, &ready, &self.priorities.important)
     }
 }

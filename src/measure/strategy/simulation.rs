@@ -26,6 +26,8 @@ pub struct Simulation {
     pub write_buffer: f64,
     /// What `no_write_workqueue` multiplies the speed by.
     pub flag_gain: f64,
+    /// Until then, other work makes a flush take 10 ms.
+    pub busy_until: Duration,
     pub build_time: Duration,
     pub interrupt_at: Duration,
 
@@ -48,6 +50,7 @@ impl Simulation {
             most_credit: 0.0,
             write_buffer: 0.0,
             flag_gain: 1.0,
+            busy_until: Duration::ZERO,
             build_time: Duration::from_millis(20),
             interrupt_at: Duration::MAX,
             written: 0,
@@ -228,13 +231,16 @@ impl Sampler for Simulation {
         if !case.setup.in_memory() {
             *self.time_on_disk.entry(case.setup.clone()).or_default() += seconds;
         }
+        let flush = Duration::from_millis(10) * u32::from(writes && self.clock < self.busy_until);
+        self.clock += flush;
+
         let mut tallies = [tally, Tally::new()?];
         tallies.rotate_left(writes.into());
         let counted = Some([0, 1].map(|way| tallies[way].bytes));
         Ok(Timed {
             outcome: Outcome {
                 seconds,
-                flush: Duration::ZERO,
+                flush,
                 tallies,
             },
             cpu_seconds: None,

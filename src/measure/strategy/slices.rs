@@ -63,8 +63,9 @@ fn burst_time(session: &mut Session, baseline: &Case) -> Result<Option<f64>> {
 /// How short one workload's slices can be without flattering anyone, as the baseline shows.
 #[derive(Clone, Copy, Debug)]
 pub struct Slicing {
-    /// The least that is timed of a slice.
-    time: Duration,
+    /// The least that is timed of a slice, were it not for flushes, and the most that those can make it.
+    least: Duration,
+    most: Duration,
     /// A long run pays a flush's fixed cost only once, so it is not counted.
     flush: Duration,
     /// For a disk that saves up speed while it has less to do: how long it takes to spend that.
@@ -91,21 +92,35 @@ impl Slicing {
                 .map(|second| Duration::from_secs_f64(1.5 * first.max(second)));
         }
 
-        let time = match burst {
+        let least = match burst {
             _ if is_slow => session.pace.time / 2,
             Some(_) => SLICE_THROTTLED,
             None => SLICE,
         };
         Ok(Self {
-            time: time.max((SLICE_FLUSHES * flush).min(2 * session.pace.time)),
+            least,
+            most: 2 * session.pace.time,
             flush,
             burst,
         })
     }
 
+    /// The least that is timed of a slice.
+    fn time(&self) -> Duration {
+        self.least.max((SLICE_FLUSHES * self.flush).min(self.most))
+    }
+
+    /// Flushes may have been timed during other work, which only ever makes them longer.
+    pub fn rechecked(mut self, session: &mut Session, baseline: &Case) -> Result<Self> {
+        if self.time() > self.least && session.round.is_power_of_two() {
+            self.flush = flush_time(session, baseline)?.min(self.flush);
+        }
+        Ok(self)
+    }
+
     /// Small requests have time for several slices in one sample.
     fn turns(&self, case: &Case) -> u32 {
-        if is_small(case) && self.time <= 2 * SLICE {
+        if is_small(case) && self.time() <= 2 * SLICE {
             4
         } else {
             1
@@ -122,13 +137,13 @@ impl Slicing {
         // back, and filling and draining the queue cost it next to nothing.
         let (time, cycles, cap) = if is_important {
             (
-                SLICE_CUT_OFF * whole.time,
+                whole.time.mul_f64(SLICE_CUT_OFF),
                 SLICE_TURNOVERS,
                 cap.map(|cap| Bytes(2 * cap.0 / u64::from(self.turns(case)))),
             )
         } else {
             (
-                whole.time / SLICE_CUT_OFF,
+                whole.time.mul_f64(MINOR_SLICE_CUT_OFF),
                 1,
                 cap.map(|cap| Bytes(cap.0 * 2 / 3)),
             )
@@ -136,10 +151,10 @@ impl Slicing {
         Timing {
             slice: Some(Slice {
                 cycles,
-                time: self.time,
+                time: self.time(),
             }),
             free_flush: self.flush,
-            ..Timing::whole(time.max(2 * self.time), cap)
+            ..Timing::whole(time.max(2 * self.time()), cap)
         }
     }
 

@@ -151,6 +151,19 @@ fn burst_credits_flatter_no_cipher() {
 }
 
 #[test]
+fn other_work_at_the_start_does_not_lengthen_every_later_slice() {
+    let plan = plan("cipher = 'aes-xts-plain64/512'\nrw = 'randwrite'");
+    let [quiet, disturbed] = [0, 500].map(|millis| {
+        let machine = Simulation {
+            busy_until: Duration::from_millis(millis),
+            ..Simulation::quiet()
+        };
+        SimulatedRun::of(&plan, machine).record.samples().count()
+    });
+    assert!(disturbed > quiet * 3 / 4, "{disturbed} of {quiet}");
+}
+
+#[test]
 fn a_very_slow_disk_still_gets_an_answer_in_a_minute() {
     let run = SimulatedRun::of(&plan("iodepth = 1"), Simulation::very_slow());
     assert!(

@@ -51,30 +51,3 @@ pub fn blank(file: &File, size: Bytes) -> Result<()> {
         .map_or_else(|| flush(file), Err)
         .or_failed("cannot blank the device again")
 }
-
-/// The usual time of a small read at a random place, from a few tries.
-pub fn seek_time(file: &File, start: Bytes, span: Bytes) -> Result<Duration> {
-    let (mut buffer, mut times) = (Buffer::new(4096)?, Vec::new());
-    for _ in 0..9 {
-        let (at, begun) = (
-            start.0 + fastrand::u64(..span.0 / 4096) * 4096,
-            Instant::now(),
-        );
-        file.read_exact_at(&mut buffer, at)
-            .or_failed("cannot read from the disk")?;
-        times.push(begun.elapsed());
-    }
-    times.sort();
-    Ok(times[4])
-}
-
-/// The speed of a short sequential read.
-pub fn read_speed(file: &File, start: Bytes, span: Bytes) -> Result<Speed> {
-    let (mut buffer, begun, mut done) = (Buffer::new(MIB as usize)?, Instant::now(), 0);
-    while done + MIB <= span.0.min(64 * MIB) && begun.elapsed() < Duration::from_millis(300) {
-        file.read_exact_at(&mut buffer, start.0 + done)
-            .or_failed("cannot read from the disk")?;
-        done += MIB;
-    }
-    Ok(Speed(done as f64 / begun.elapsed().as_secs_f64()))
-}
