@@ -7,7 +7,7 @@ use crate::analysis::advice::AdviceOptions;
 use crate::case::{Fidelity, Rw};
 use crate::cipher::lineup;
 use crate::error::{Error, Exit, Result};
-use crate::measure::estimate::Pace;
+use crate::measure::estimate::{self, Pace};
 use crate::measure::{self, Output};
 use crate::plan::preset::{self, Preset};
 use crate::plan::{EngineOption, Place, Plan, Request, Strategy, volume};
@@ -209,6 +209,8 @@ impl Args {
     /// The plan for volumes that the run makes itself.
     fn plan_anew(&self, options: &Request, file: &Request) -> Result<(Testbed, Plan)> {
         let mut testbed = Testbed::new(self.access.clone(), self.dry_run);
+        let asking = estimate::time_for_asking(options.budget.or(file.budget));
+        testbed.asks_until = asking.and_then(|time| Instant::now().checked_add(time));
 
         let mut plan = match Plan::expand(options, file, &mut testbed) {
             // Anyone may see the steps of a stack that only root could build.

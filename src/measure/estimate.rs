@@ -161,6 +161,12 @@ pub fn patience(settings: &Settings, usual: Duration) -> Duration {
     settings.budget.map_or(usual, share)
 }
 
+/// Until when the kernel may be asked about ciphers beforehand. That loads their modules, which a short
+/// budget has no time for; the rest are asked about when their turn comes.
+pub fn time_for_asking(budget: Option<Time>) -> Option<Duration> {
+    budget.map(|budget| budget.0.mul_f64(BUDGET_FOR_ASKING))
+}
+
 /// The moments at which a paired run may stop. They are fixed beforehand and share an interval's
 /// risk, so that no interval is narrow only because the run stopped at a lucky time.
 pub fn looks(settings: &Settings) -> Vec<Duration> {
@@ -304,7 +310,7 @@ impl RunEstimate {
                 .cases
                 .iter()
                 .any(|case| !case.setup.layout().is_plain());
-            if has_stacks && building > sampling {
+            if has_stacks {
                 // No more rounds on one build than it takes for sampling to outweigh building, since
                 // the setups of one round drift apart in time.
                 let balanced = building.div_duration_f64(sampling).ceil() as u32;

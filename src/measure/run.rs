@@ -43,8 +43,7 @@ impl Forecast {
         let is_fixed = plan.settings.strategy == Strategy::Fixed;
         let (mut obstacles, mut runnable) = (Vec::new(), Vec::new());
 
-        // Asking loads a cipher's modules, which a short budget has no time for.
-        let end = plan.settings.budget.map(|budget| budget.0 / 4);
+        let end = estimate::time_for_asking(plan.settings.budget);
         for (index, case) in plan.cases.iter().enumerate() {
             let has_time = is_fixed && end.is_none_or(|end| sampler.now() < end);
             match if has_time {

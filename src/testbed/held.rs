@@ -13,6 +13,7 @@ use crate::stack::{Access, Backing, UserMapping};
 use crate::units::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashMap;
+use std::time::Instant;
 
 /// What tells the cases that can run on one build of a setup from those that need another.
 type BuildKey = (Setup, u64, Option<Workload>);
@@ -66,6 +67,8 @@ pub struct Testbed {
     pub(super) skipped: HashMap<Layout, String>,
     /// Why `auto` did not take an engine.
     pub(super) passed_over: IndexSet<String>,
+    /// From then on, a plan lists ciphers without asking whether the machine has them.
+    pub asks_until: Option<Instant>,
     /// The volume in use, where that is what is measured.
     pub volume: Option<crate::volume::Checked>,
     pub mapping: Option<UserMapping>,
@@ -94,6 +97,7 @@ impl Testbed {
             workspace: None,
             skipped: HashMap::new(),
             passed_over: IndexSet::new(),
+            asks_until: None,
             volume: None,
             mapping: None,
         }

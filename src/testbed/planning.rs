@@ -7,6 +7,14 @@ use crate::error::{Error, Result};
 use crate::host::{self, block::Dev};
 use crate::plan::{Devices, EngineChoice, Machine, Place};
 use crate::scheme;
+use std::time::Instant;
+
+impl Testbed {
+    fn can_run(&mut self, engine: Engine, keyed: &Keyed, driver: Option<&str>) -> bool {
+        // An error here is an interruption or a broken probe, and stops the run at its next step.
+        matches!(self.lacks(engine, keyed, driver), Ok(None))
+    }
+}
 
 impl Machine for Testbed {
     fn cores(&self) -> u32 {
@@ -80,22 +88,44 @@ impl Machine for Testbed {
         earlier.find(|engine| {
             self.schemes[engine].drawback().is_some()
                 && self.unavailable(*engine).is_none()
-                && self.offers(*engine, keyed)
+                && self.can_run(*engine, keyed, None)
         })
     }
 
     fn offers(&mut self, engine: Engine, keyed: &Keyed) -> bool {
-        // An error here is an interruption or a broken probe, and stops the run at its next step.
-        matches!(self.lacks(engine, keyed, None), Ok(None))
+        self.asks_until.is_some_and(|end| Instant::now() > end) || self.can_run(engine, keyed, None)
     }
 
     fn drivers(&mut self, engine: Engine, keyed: &Keyed) -> Vec<String> {
-        if keyed.check().is_err() || !self.offers(engine, keyed) {
+        if keyed.check().is_err() || !self.can_run(engine, keyed, None) {
             return Vec::new();
         }
 
         let mut names = self.schemes[&engine].driver_names(keyed);
-        names.retain(|name| matches!(self.lacks(engine, keyed, Some(name)), Ok(None)));
+        names.retain(|name| self.can_run(engine, keyed, Some(name)));
         names
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stack::Access;
+    use std::time::Duration;
+
+    #[test]
+    fn once_there_is_no_time_to_ask_a_cipher_is_listed_unchecked() {
+        let mut testbed = Testbed::new(Access::default(), true);
+        let mut engines = scheme::engines();
+        let userspace = engines.find(|engine| engine.name == "userspace").unwrap();
+        let missing = Keyed {
+            spec: "khazad-cbc-plain64".parse().unwrap(),
+            bits: 128,
+        };
+        assert!(!testbed.offers(userspace, &missing));
+
+        testbed.asks_until = Some(Instant::now() - Duration::from_secs(1));
+        assert!(testbed.offers(userspace, &missing));
+        assert!(testbed.drivers(userspace, &missing).is_empty());
     }
 }

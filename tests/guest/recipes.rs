@@ -12,9 +12,7 @@ case "$*" in
 esac
 case "$*" in
 audit* | advise* | compare* | pick* | report*) exec "$real" "$@" ;;
-*--memory* | *--resume* | *"--preset kdf"*) exec "$real" "$@" --budget 15s ;;
-# Asking an emulated kernel about every cipher takes many minutes.
-*"--preset all"*) exec "$real" "$@" --budget 15s --engine userspace ;;
+*--memory* | *--resume* | *"--preset kdf"* | *"--preset all"*) exec "$real" "$@" --budget 15s ;;
 *) exec "$real" "$@" --budget 30s --size $size ;;
 esac"#;
 
