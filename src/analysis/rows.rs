@@ -383,6 +383,24 @@ mod tests {
     }
 
     #[test]
+    fn each_disk_of_a_paste_is_set_against_its_own_baseline() {
+        let mut paste = Fake::disk();
+        for (disk, plain) in [("sda", 100.0), ("sdb", 400.0)] {
+            for (cipher, speed) in [("none", plain), ("aes-xts-plain64", 80.0)] {
+                paste =
+                    paste.row_with(cipher, 512, &[speed], |setup| setup.run = Some(disk.into()));
+            }
+        }
+        let results = Results::of(&paste.record);
+
+        for (row, factor) in [(&results.rows[2], 0.8), (&results.rows[6], 0.2)] {
+            let baseline = results.baseline_of(row).unwrap();
+            assert_eq!(baseline.setup().run, row.setup().run);
+            assert!((row.factor.unwrap().median - factor).abs() < 1e-9);
+        }
+    }
+
+    #[test]
     fn a_factor_comes_from_the_same_rounds() {
         // The machine speeds up all the while, and the cipher missed the fast rounds.
         let mut record = Fake::disk()

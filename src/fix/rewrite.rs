@@ -33,10 +33,7 @@ pub fn check_new_key(volume: &Volume, tools: &Tools) -> Check {
 pub fn check_large_sectors(volume: &Volume, tools: &Tools) -> Check {
     suits::large_sectors(volume)?;
     // An older cryptsetup can only change the sectors together with the key.
-    if tools.has(KEEP_KEY_SINCE) || check_new_key(volume, tools).is_ok() {
-        return Ok(());
-    }
-    Err(Reason::OldCryptsetup.about(Version(KEEP_KEY_SINCE)))
+    check_new_key(volume, tools).or_else(|_| tools.require(KEEP_KEY_SINCE))
 }
 
 fn duration(volume: &Volume) -> String {

@@ -27,7 +27,7 @@ impl Scale {
         least: 0.025,
     };
     /// A virtual machine shares its disk and its memory, whose speeds so move by a fifth between identical runs.
-    pub const SHARED_DISK: Self = Self {
+    pub const VIRTUAL_STORAGE: Self = Self {
         least: 0.25,
         ..Self::RUNS
     };

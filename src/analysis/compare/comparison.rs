@@ -213,7 +213,7 @@ fn change(
         Basis::OneBootEach { .. } | Basis::Samples => {
             let is_shared = |side: &&Side| side.header().host.hypervisor.is_some();
             let scale = match !old.setup().in_memory() && sides.iter().any(is_shared) {
-                true => Scale::SHARED_DISK,
+                true => Scale::VIRTUAL_STORAGE,
                 false => Scale::RUNS,
             };
             SpeedChange::of(
