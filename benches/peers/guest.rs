@@ -19,6 +19,7 @@ pub fn boot_with(arguments: &str, disks: &[&str], part: &str) {
         boot.env("GUEST_ARGS", arguments)
             .env("GUEST_TIMEOUT", "3600")
             .args(part.starts_with("zfs").then_some("--zfs"))
+            .args(part.starts_with("steady").then_some("--steady"))
             .args(disks.iter().flat_map(|disk| ["--nvme", disk]))
             .args(["6.12", "env"])
             .arg(format!(

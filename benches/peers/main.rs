@@ -140,8 +140,12 @@ fn main() {
                     guest::boot(&[disk], "volume-inside");
                 }
             }
-            "bias" => guest::boot(&bias::DISKS, "bias-inside"),
-            "bias-inside" => bias::run(),
+            "bias" => {
+                guest::boot(&["512M,80"], "throttled-inside");
+                guest::boot(&["512M"], "steady-inside");
+            }
+            "throttled-inside" => bias::throttled(),
+            "steady-inside" => bias::delayed_and_cached(),
             "commits" => guest::boot(&["512M,2"], "commits-inside"),
             "commits-inside" => commits::run(),
             "guest-inside" => guest::run(),
