@@ -110,9 +110,10 @@ impl Forecast {
             text += &format!(", or up to {} if the speeds vary", about(longest));
         }
         // Getting ready has used up the budget, which the run says by itself.
-        if !time.is_zero() {
-            ui::say(text + ".");
+        if time.is_zero() {
+            return;
         }
+        ui::say(text + ".");
 
         if let Some(budget) = settings.budget.filter(|_| !fits && self.runnable > 0) {
             let rounds = count(pace.rounds as usize, "round");

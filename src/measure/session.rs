@@ -83,7 +83,7 @@ impl<'a> Session<'a> {
             progress: Progress::new(sampler.now(), sampler.now() + estimate.time),
             pace: estimate.pace,
             is_out_of_time: false,
-            is_known_to_be_late: !estimate.fits,
+            is_known_to_be_late: false,
             writable: writable.0,
             referenced: None,
             sampler,

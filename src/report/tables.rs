@@ -11,10 +11,10 @@ use crate::group::grouped;
 use crate::kdf::Kdf;
 use crate::plan::View;
 use crate::units::{Bytes, significant};
-use indexmap::IndexSet;
-use std::collections::HashMap;
+use indexmap::{IndexMap, IndexSet};
+use std::collections::{HashMap, HashSet};
 
-/// A longer list is ranked within each strength.
+/// A longer list is ranked within each strength, or cut short if it has no figures.
 const LONG: usize = 24;
 
 /// Rows that did the same work in the same place, with that in words.
@@ -444,8 +444,11 @@ pub fn measured<'a>(
 }
 
 /// The rows that have a reason: those without figures, and those in doubt.
-pub fn reasons(rows: &[&Row]) -> Option<Block> {
+/// Of a long list that is unavailable for one reason, the rest are only counted.
+pub fn reasons(rows: &[&Row]) -> Vec<Block> {
     let labels = Labels::of(rows);
+    let measured = rows.iter().filter(|row| row.reason.is_none());
+    let measured: HashSet<&Setup> = measured.map(|row| row.setup()).collect();
     let line = |same: Vec<&&Row>| {
         let (row, status) = (same[0], same[0].status);
         let word = if status == Status::Ok {
@@ -458,15 +461,12 @@ pub fn reasons(rows: &[&Row]) -> Option<Block> {
         } else {
             Tone::Doubtful
         };
-        // A setup that has figures for other work is not unavailable as a whole.
-        let has_figures = rows
-            .iter()
-            .any(|other| other.setup() == row.setup() && other.reason.is_none());
         let directions: IndexSet<String> = same
             .iter()
             .map(|row| format!("{}s", row.direction))
             .collect();
-        let part = if has_figures {
+        // A setup that has figures for other work is not unavailable as a whole.
+        let part = if measured.contains(row.setup()) {
             format!(", some {}", crate::text::list(directions, "and"))
         } else {
             String::new()
@@ -478,19 +478,35 @@ pub fn reasons(rows: &[&Row]) -> Option<Block> {
             Cell::maybe(row.reason),
         ]
     };
-    let lines: Vec<_> = grouped(rows.iter().filter(|row| row.reason.is_some()), |row| {
+    let mut all = grouped(rows.iter().filter(|row| row.reason.is_some()), |row| {
         (row.setup(), row.reason)
-    })
-    .into_iter()
-    .map(line)
-    .collect();
+    });
+    let mut unavailable: IndexMap<&str, usize> = IndexMap::new();
+    all.retain(|same| match (same[0].status, same[0].reason) {
+        (Status::Unavailable, Some(reason)) => {
+            let count = unavailable.entry(reason).or_default();
+            *count += 1;
+            *count <= LONG
+        }
+        _ => true,
+    });
+    let rest = unavailable.into_iter().filter(|(_, count)| *count > LONG);
+    let rest = rest.map(|(reason, count)| {
+        Block::Note(format!(
+            "{} more: {reason}. `--format csv` lists them all.",
+            count - LONG
+        ))
+    });
+
+    let lines: Vec<_> = all.into_iter().map(line).collect();
     let columns = [
         ("cipher", Kind::Prose),
         ("key", Kind::Number),
         ("status", Kind::Word),
         ("reason", Kind::Prose),
     ];
-    (!lines.is_empty()).then(|| Block::Table(Table::new(&columns, lines)))
+    let table = (!lines.is_empty()).then(|| Block::Table(Table::new(&columns, lines)));
+    table.into_iter().chain(rest).collect()
 }
 
 /// Every row and figure in one list, for a page that can sort it.

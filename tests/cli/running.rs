@@ -191,6 +191,15 @@ fn a_budget_stops_a_run_that_cannot_shrink() {
 }
 
 #[test]
+fn a_long_list_that_the_budget_cut_off_is_counted() {
+    let outcome = User::new()
+        .run("--engine userspace --preset all --time 100ms --budget 1s")
+        .exits(0)
+        .says("more: the run ended before it was measured");
+    assert!(outcome.stdout.lines().count() < 100, "{}", outcome.stdout);
+}
+
+#[test]
 fn a_search_without_time_shows_the_defaults_and_is_undecided() {
     let outcome = User::new()
         .run("tune --engine userspace --ram --size 8m --budget 1ms --for nas")
