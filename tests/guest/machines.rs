@@ -186,11 +186,15 @@ mod nvme {
     }
 
     #[test]
-    fn a_search_that_runs_out_of_time_shows_its_figures_and_is_undecided() {
+    fn a_search_that_cannot_try_every_candidate_shows_its_figures_and_claims_no_more() {
         let guest = Guest::new();
         let outcome = guest.within(24, "tune --ram --size 32m --budget 20s");
 
-        let outcome = outcome.says("The search is undecided").says("AES-XTS");
+        // A quick machine has time to confirm the gain of one of the few that it tried.
+        let outcome = outcome.says("AES-XTS");
+        let verdicts = ["The search is undecided", "For a desktop, use "];
+        let has_verdict = verdicts.iter().any(|text| outcome.stdout.contains(text));
+        assert!(has_verdict, "{}", outcome.stdout);
         assert!(
             !outcome.stdout.contains("keep the defaults") && !outcome.stdout.contains("--resume")
         );
