@@ -3,8 +3,8 @@
 use super::input;
 use super::print::Print;
 use results::analysis::Results;
-use results::analysis::compare::comparison::{Comparison, Side};
-use results::analysis::compare::pool::ResultSet;
+use results::analysis::compare::ResultSet;
+use results::analysis::compare::{Comparison, Side};
 use results::import::Given;
 use results::record::store;
 use std::path::PathBuf;

@@ -6,6 +6,7 @@ use bench::plan::Plan;
 use bench::stack::Backend;
 use bench::testbed::Testbed;
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use results::case::{Case, Rw, Status};
 use results::settings::Strategy;
 use system::error::{Error, Exit, Result};
@@ -27,10 +28,7 @@ fn work(case: &Case) -> String {
         work.background.then(|| "beside a large write".into()),
     ];
 
-    format!(
-        "# measure {}",
-        options.into_iter().flatten().collect::<Vec<_>>().join(" ")
-    )
+    format!("# measure {}", options.into_iter().flatten().join(" "))
 }
 
 fn script(run: &DryRun) -> Vec<String> {

@@ -5,10 +5,11 @@ use super::{invocation, run};
 use bench::measure::Output;
 use bench::versus::order::Order;
 use bench::versus::{Labelled, Limits, Prefix, take_turns};
+use itertools::Itertools;
 use results::analysis::Results;
-use results::analysis::compare::change::Verdict;
-use results::analysis::compare::comparison::{Comparison, Side};
-use results::analysis::compare::pool::ResultSet;
+use results::analysis::compare::ResultSet;
+use results::analysis::compare::Verdict;
+use results::analysis::compare::{Comparison, Side};
 use results::record::Record;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
@@ -147,7 +148,7 @@ pub fn main(args: Args) -> Result<Exit> {
         shown.map(|options| format!("-- {options}")),
     ];
     let output = Output {
-        command: Some(Vec::from_iter(command.into_iter().flatten()).join(" ")),
+        command: Some(command.into_iter().flatten().join(" ")),
         ..Output::default()
     };
 

@@ -3,6 +3,8 @@
 use crate::policy::LEAST_TWO_DECIMALS;
 use crate::sentences::figures::precise_latency;
 use cipher::{DEFAULT, OLD_DEFAULT};
+use itertools::Itertools;
+use results::analysis::stats::Estimate;
 use results::analysis::{Measure, Row};
 use results::case::{Caveat, Parameters, Rw, Setting, Setup, Source, Target, Tool};
 use system::text::{capitalised, count};
@@ -66,11 +68,7 @@ impl Labels {
 
     fn after(&self, name: String, setup: &Setup) -> String {
         let settings = self.varying.iter().filter_map(|axis| axis.value(setup));
-        [name]
-            .into_iter()
-            .chain(settings)
-            .collect::<Vec<_>>()
-            .join(", ")
+        [name].into_iter().chain(settings).join(", ")
     }
 
     /// The cipher, marked if it is a default, with the settings that tell it apart.
@@ -81,16 +79,20 @@ impl Labels {
             Source::Tool(_) => DEFAULT,
         };
 
-        let mark = match () {
-            () if setup.is_in_use() => " (in use)",
-            () if setup.is_cipher(DEFAULT) || setup.is_cipher(own_default) => " (default)",
-            () if setup.is_cipher(OLD_DEFAULT) => " (old)",
-            () if setup.is_baseline() && setup.member().is_none() => " (baseline)",
-            () => "",
+        let mark = if setup.is_in_use() {
+            " (in use)"
+        } else if setup.is_cipher(DEFAULT) || setup.is_cipher(own_default) {
+            " (default)"
+        } else if setup.is_cipher(OLD_DEFAULT) {
+            " (old)"
+        } else if setup.is_baseline() && setup.member().is_none() {
+            " (baseline)"
+        } else {
+            ""
         };
         let name = match &setup.ciphers()[..] {
             [] | [_] => setup.cipher_name(),
-            each => Vec::from_iter(each.iter().map(ToString::to_string)).join(" + "),
+            each => each.iter().map(ToString::to_string).join(" + "),
         };
         self.after(name + mark, setup)
     }
@@ -101,12 +103,12 @@ impl Labels {
         let own = self.varying.iter().filter_map(|axis| axis.value(setup));
         let in_use = setup.is_in_use().then(|| "as in use".into());
         let words: Vec<String> = baseline.into_iter().chain(own).chain(in_use).collect();
-        match () {
-            () if !words.is_empty() => words.join(", "),
-            // Another tool's run is known to be encrypted only beside one that is known not to be.
-            () if self.varying.contains(&Setting::Run) && !self.has_baseline => "#1".into(),
-            () => "encrypted".into(),
+        if !words.is_empty() {
+            return words.join(", ");
         }
+        // Another tool's run is known to be encrypted only beside one that is known not to be.
+        let is_unknown = self.varying.contains(&Setting::Run) && !self.has_baseline;
+        if is_unknown { "#1" } else { "encrypted" }.into()
     }
 
     /// As `cipher`, for where there is no column for the key.
@@ -215,11 +217,11 @@ pub fn sentence(parts: Vec<String>) -> String {
 
 /// The wider side of the interval, as a share of the median.
 pub fn spread(row: &Row) -> Option<f64> {
-    let figures = row.figures.as_ref()?;
-    Some(
-        (figures.high? / figures.bytes_per_second - 1.0)
-            .max(1.0 - figures.low? / figures.bytes_per_second),
-    )
+    Estimate {
+        median: row.speed()?,
+        interval: row.interval(),
+    }
+    .reach()
 }
 
 /// MiB/s, with digits enough to agree with a change beside it.

@@ -1,6 +1,7 @@
 //! Ciphers, stacks and work as people call them.
 
 use cipher::{Iv, Keyed, Security};
+use itertools::Itertools;
 use results::analysis::grid::{Grid, Work, varied};
 use results::case::{Direction, Layer, Parameters, Rw, Setting, Setup};
 use system::text::{capitalised, count, list};
@@ -62,7 +63,7 @@ pub fn stack(setup: &Setup) -> String {
             .filter(|_| layer.encrypts())
             .unwrap_or_else(|| layer.title())
     };
-    Vec::from_iter(setup.layout().layers().iter().rev().map(name)).join(" on ")
+    setup.layout().layers().iter().rev().map(name).join(" on ")
 }
 
 /// What tells a workload from its siblings: "4 KiB, depth 32".
@@ -153,7 +154,7 @@ pub fn lines(grid: &Grid) -> Vec<String> {
         return Vec::new();
     };
     let cases = &grid.results.record.header.cases;
-    let is_of_volume = cases.iter().any(|case| case.setup.is_in_use());
+    let is_of_volume = grid.results.record.header.setup_in_use().is_some();
     let encrypted = || {
         grid.lines
             .iter()

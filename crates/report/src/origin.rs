@@ -2,8 +2,10 @@
 
 use super::render::document::{Block, Table};
 use indexmap::IndexSet;
+use itertools::Itertools;
 use results::case::{Fidelity, Source};
 use results::record::Header;
+use results::settings::Strategy;
 use system::facts::Host;
 use system::text::{count, list};
 
@@ -17,7 +19,7 @@ pub fn machine(host: &Host) -> String {
             .as_ref()
             .map(|kernel| format!("{} {kernel}", host.os.as_deref().unwrap_or("kernel"))),
     ];
-    Vec::from_iter(facts.into_iter().flatten()).join(", ")
+    facts.into_iter().flatten().join(", ")
 }
 
 /// What was measured, and on what.
@@ -28,7 +30,7 @@ pub fn title(header: &Header) -> String {
             .or(disk.name.as_ref())
             .or(disk.filesystem.as_ref())
     });
-    let subject = if header.cases.is_empty() {
+    let mut title = if header.cases.is_empty() {
         "Key derivation speed".into()
     } else if header.cases.iter().all(|case| case.setup.in_memory()) {
         "Cipher speed in memory".into()
@@ -41,18 +43,13 @@ pub fn title(header: &Header) -> String {
         disk.map_or(what.into(), |disk| format!("{what} on {disk}"))
     };
 
-    let cpu = header
-        .host
-        .cpu
-        .as_ref()
-        .map(|cpu| format!(", {cpu}"))
-        .unwrap_or_default();
-    let label = header
-        .label
-        .as_ref()
-        .map(|label| format!("{label}: "))
-        .unwrap_or_default();
-    format!("{label}{subject}{cpu}")
+    if let Some(cpu) = &header.host.cpu {
+        title += &format!(", {cpu}");
+    }
+    match &header.label {
+        Some(label) => format!("{label}: {title}"),
+        None => title,
+    }
 }
 
 /// The label, machine, disk and engine in one line.
@@ -74,7 +71,11 @@ pub fn line(header: &Header) -> String {
         header.disk.as_ref().map(ToString::to_string),
         (!engines.is_empty()).then(|| format!("{how} {}", list(engines.iter().map(engine), "and"))),
     ];
-    Vec::from_iter(parts.into_iter().flatten().filter(|part| !part.is_empty())).join("; ")
+    parts
+        .into_iter()
+        .flatten()
+        .filter(|part| !part.is_empty())
+        .join("; ")
 }
 
 fn run(header: &Header) -> [(&'static str, Option<String>); 3] {
@@ -104,20 +105,17 @@ pub fn in_brief<'a>(headers: impl IntoIterator<Item = &'a Header>) -> Vec<Block>
 pub fn in_full(header: &Header) -> Vec<Block> {
     let host = &header.host;
     let settings = &header.settings;
-    let samples = settings
-        .rounds
-        .zip(settings.time)
-        .map(|(rounds, time)| match () {
-            () if header.series.is_some() => format!("{time} each, in turns with another side"),
-            () if matches!(
-                settings.strategy,
-                results::settings::Strategy::Paired { .. }
-            ) =>
-            {
-                "encrypted and unencrypted, taken in turns".into()
-            }
-            () => format!("{} of {time}", count(rounds as usize, "round")),
-        });
+    let samples =
+        settings
+            .rounds
+            .zip(settings.time)
+            .map(|(rounds, time)| match settings.strategy {
+                _ if header.series.is_some() => format!("{time} each, in turns with another side"),
+                Strategy::Paired { .. } => "encrypted and unencrypted, taken in turns".into(),
+                Strategy::Fixed | Strategy::Search(_) | Strategy::Live(_) | Strategy::Sustained => {
+                    format!("{} of {time}", count(rounds as usize, "round"))
+                }
+            });
     let facts = [
         ("CPU", host.cpu.clone()),
         ("Cores", host.cores.map(|cores| cores.to_string())),

@@ -6,12 +6,12 @@ use super::render::document::{Block, Tone};
 use super::sentences::findings;
 use super::tables::{Part, parts};
 use super::{names, screen};
+use itertools::Itertools;
 use results::analysis::Row;
 use results::analysis::effect::Effect;
 use results::analysis::findings::Stages;
 use results::analysis::grid::Grid;
 use results::case::{Parameters, Setup};
-use std::collections::BTreeSet;
 use system::group::grouped;
 use system::units::{Bytes, Speed, significant};
 
@@ -57,15 +57,8 @@ fn each<'r, 'a>(
 
 fn bar(grid: &Grid, label: &str, row: &Row) -> Option<Bar> {
     let [figure, change] = screen::table::cell(grid, row);
-    let value = |row: &Row| {
-        row.latency
-            .as_ref()
-            .map(|latency| latency.micros)
-            .or(row.speed())
-    };
-    let interval = row
-        .figure(|all| all.low.zip(all.high))
-        .filter(|_| row.latency.is_none());
+    let value = |row: &Row| row.micros().or(row.speed());
+    let interval = row.interval().filter(|_| row.latency.is_none());
     Some(Bar {
         label: label.into(),
         shown: format!("{figure}  {change}").trim().into(),
@@ -202,8 +195,8 @@ fn lines(axis: &PlotAxis, part: &Part, rows: Vec<&Row>) -> Option<Chart> {
     let values: Vec<u64> = rows
         .iter()
         .filter_map(|row| (axis.value)(row))
-        .collect::<BTreeSet<_>>()
-        .into_iter()
+        .sorted()
+        .dedup()
         .take(64)
         .collect();
     let mut series = grouped(rows.iter().copied(), |row| (axis.setup)(row.setup()));

@@ -8,6 +8,7 @@ use super::sentences;
 use crate::policy::{MOST_UNGROUPED, MOST_UNMEASURED};
 use cipher::kdf::Kdf;
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use results::analysis::{Row, ratio, stats};
 use results::case::{Caveats, Direction, Parameters, Setup, Status, Target};
 use results::settings::View;
@@ -68,13 +69,8 @@ fn sole_cipher(rows: &[&Row]) -> Option<String> {
 }
 
 pub fn parts<'r, 'a>(rows: &[&'r Row<'a>], work: impl Fn(&Row) -> Parameters) -> Vec<Part<'r, 'a>> {
-    let first = rows.first().map(|row| row.setup());
-    let engines = rows
-        .iter()
-        .any(|row| Some(row.setup().source) != first.map(|setup| setup.source));
-    let targets = rows
-        .iter()
-        .any(|row| row.setup().target() != first.and_then(Setup::target));
+    let engines = !rows.iter().map(|row| row.setup().source).all_equal();
+    let targets = !rows.iter().map(|row| row.setup().target()).all_equal();
 
     // Bare members belong beside the array that they make up.
     let layout = |row: &Row<'a>| row.setup().stack().map(|stack| &stack.layout);
@@ -531,7 +527,10 @@ pub fn full(rows: &[&Row]) -> Block {
         let rest = [
             Cell::maybe(row.driver()),
             Cell::new(
-                Vec::from_iter(row.caveats.iter().map(|caveat| caveat.to_string())).join(", "),
+                row.caveats
+                    .iter()
+                    .map(|caveat| caveat.to_string())
+                    .join(", "),
             ),
             Cell::maybe(row.reason.map(|reason| format!("{}: {reason}", row.status))),
         ];

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use system::units::Bytes;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumTryAs)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     /// The run was allowed to stop at this many moments.

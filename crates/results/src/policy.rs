@@ -1,5 +1,7 @@
 //! The thresholds of this crate, with their reasons.
 
+use std::ops::RangeInclusive;
+
 /// A gain has to be this large, at 99% confidence, to be worth leaving the defaults for.
 pub const LEAST_GAIN: f64 = 1.03;
 
@@ -112,3 +114,14 @@ pub const FIO_ROUNDING: f64 = 0.01;
 /// From one brief run to the next, a factor moves by this share of the cipher's cost, and at least by the next.
 pub const COST_DRIFT: f64 = 0.06;
 pub const LEAST_DRIFT: f64 = 0.01;
+
+/// Pasted runs whose speeds differ by more than this factor are not repeats of one another.
+pub const ALIKE_RUNS: f64 = 1.3;
+/// Runs whose bytes differ by more than this were not the same test.
+pub const SAME_SIZE: RangeInclusive<f64> = 0.9..=1.1;
+/// Single runs differ by this much by chance or read-ahead, and encryption makes no disk faster.
+pub const NO_COST: RangeInclusive<f64> = 0.97..=1.15;
+/// Below this share of the cipher's speed, most of a run's time goes elsewhere.
+pub const FAR_BELOW_CIPHER: f64 = 1.0 / 3.0;
+/// A run within these shares of the cipher's speed may be held to it.
+pub const NEAR_CIPHER: RangeInclusive<f64> = 0.7..=1.3;

@@ -11,6 +11,7 @@ use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::Output;
 use std::thread::Scope;
+use std::time::Duration;
 use zeroize::Zeroizing;
 
 pub const PROGRAM: &str = "cryptsetup";
@@ -110,6 +111,7 @@ pub enum Opt {
     Integrity(String),
     IntegrityNoJournal,
     IntegrityNoWipe,
+    IterTime(Duration),
     KeepKey,
     KeyFile(PathBuf),
     KeySize(u32),
@@ -139,10 +141,11 @@ pub enum Opt {
 }
 
 impl Opt {
-    fn word(&self) -> String {
+    /// Its name, and its value if it has one, as people write them.
+    pub fn words(&self) -> Vec<String> {
         let name: &str = self.into();
         let value: &dyn Display = match self {
-            Self::Perf(flag) => return format!("--perf-{flag}"),
+            Self::Perf(flag) => return vec![format!("--perf-{flag}")],
             Self::ActiveName(text)
             | Self::Cipher(text)
             | Self::Hash(text)
@@ -163,6 +166,7 @@ impl Opt {
             | Self::SectorSize(number)
             | Self::TokenId(number) => number,
             Self::PbkdfForceIterations(count) => count,
+            Self::IterTime(time) => &time.as_millis(),
             Self::HotzoneSize(bytes) => &bytes.0,
             Self::Offset(bytes) => &bytes.sectors(),
             Self::PbkdfMemory(bytes) => &(bytes.0 >> 10),
@@ -181,9 +185,9 @@ impl Opt {
             | Self::Readonly
             | Self::ResumeOnly
             | Self::TestPassphrase
-            | Self::Verbose => return format!("--{name}"),
+            | Self::Verbose => return vec![format!("--{name}")],
         };
-        format!("--{name}={value}")
+        vec![format!("--{name}"), value.to_string()]
     }
 }
 
@@ -247,12 +251,29 @@ impl<'a> Command<'a> {
     /// The command line, without any secret.
     pub fn words(&self) -> Vec<String> {
         let mut words = tool::command![PROGRAM, self.verb];
-        words.extend(self.options.iter().map(Opt::word));
+        words.extend(self.options.iter().map(|option| option.words().join("=")));
         if self.operands.iter().any(|operand| operand.starts_with('-')) {
             words.push("--".into());
         }
         words.extend(self.operands.iter().cloned());
         words
+    }
+
+    /// The command as a user would type it. Where it would not fit on a line, it has the short names of options.
+    pub fn text(&self) -> String {
+        let mut words = tool::command![PROGRAM, self.verb];
+        words.extend(self.options.iter().flat_map(Opt::words));
+        words.extend(self.operands.iter().cloned());
+        if words.join(" ").len() + 2 > crate::ui::WIDTH {
+            for word in &mut words {
+                match word.as_str() {
+                    "--cipher" => *word = "-c".into(),
+                    "--key-size" => *word = "-s".into(),
+                    _ => {}
+                }
+            }
+        }
+        words.join(" ")
     }
 
     pub fn run(self) -> Result<String> {

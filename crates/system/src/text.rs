@@ -1,6 +1,7 @@
 //! Reading users' text, and putting it safely into messages.
 
 use crate::error::{Context, Error, Result};
+use itertools::Itertools;
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -81,12 +82,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// Enough of a user's text to recognise it by.
 pub fn excerpt(text: &str) -> String {
     let mut chars = text.trim().chars();
-    let start: String = chars.by_ref().take(70).collect();
-    format!(
-        "{}{}",
-        printable(&start),
-        if chars.next().is_some() { "…" } else { "" }
-    )
+    let mut start: String = chars.by_ref().take(70).collect();
+    if chars.next().is_some() {
+        start.push('…');
+    }
+    printable(&start).into_owned()
 }
 
 /// The name that `typed` is most likely a slip for.
@@ -129,6 +129,28 @@ pub fn list(items: impl IntoIterator<Item: Display>, last: &str) -> String {
     }
 }
 
+/// "a, b and 3 more".
+pub fn list_first(most: usize, items: impl ExactSizeIterator<Item: Display>) -> String {
+    let left_out = items.len().saturating_sub(most);
+    let mut shown: Vec<String> = items.take(most).map(|item| item.to_string()).collect();
+    if left_out > 0 {
+        shown.push(format!("{left_out} more"));
+    }
+    list(shown, "and")
+}
+
+/// "a and b", or if there are more than `most`, "5 ciphers".
+pub fn list_or_count(
+    most: usize,
+    items: impl ExactSizeIterator<Item: Display>,
+    noun: &str,
+) -> String {
+    if items.len() > most {
+        return count(items.len(), noun);
+    }
+    list(items, "and")
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -146,11 +168,7 @@ pub fn quoted(word: &str) -> String {
 
 /// A command as it would be typed into a shell.
 pub fn command_line(words: &[String]) -> String {
-    words
-        .iter()
-        .map(|word| quoted(word))
-        .collect::<Vec<_>>()
-        .join(" ")
+    words.iter().map(|word| quoted(word)).join(" ")
 }
 
 #[cfg(test)]

@@ -220,7 +220,12 @@ impl Display for Percent {
 
 /// A ratio as a change in percent, without its sign.
 pub fn percent(ratio: f64) -> String {
-    format!("{:.0}%", (ratio - 1.0).abs() * 100.0)
+    let change = (ratio - 1.0).abs() * 100.0;
+    // A loss of 100% would mean that nothing moved at all.
+    if (f64::MIN_POSITIVE..=0.005).contains(&ratio) {
+        return format!("{:.1}%", change.min(99.9));
+    }
+    format!("{change:.0}%")
 }
 
 /// `value` rounded to so many digits, never in exponent form.
@@ -278,6 +283,12 @@ mod tests {
                 .iter()
                 .all(|text| text.parse::<Time>().is_err())
         );
+    }
+
+    #[test]
+    fn a_speed_above_zero_is_never_a_loss_of_everything() {
+        let shown = [0.006, 0.005, 0.003, 1e-6, 2.0].map(percent);
+        assert_eq!(shown, ["99%", "99.5%", "99.7%", "99.9%", "100%"]);
     }
 
     #[test]

@@ -6,37 +6,32 @@ use std::path::Path;
 use std::time::Duration;
 use system::units::Bytes;
 
-fn section(name: &str, workload: &Io, span: Bytes, first: bool, queue: &str) -> Vec<String> {
-    let threads = workload.threads;
-    let depth = workload.iodepth;
-    let block = workload.block.0;
+fn section(name: &str, io: &Io, path: &Path, span: Bytes, start: &str, queue: &str) -> String {
+    let Io {
+        rw,
+        threads,
+        iodepth,
+        ..
+    } = *io;
+    let block = io.block.0;
     let share = span.0 / u64::from(threads) / block * block;
-    // Through a cache, Linux AIO has one request in flight whatever the depth.
-    let queue = if workload.buffered && queue == "libaio" {
-        "posixaio"
-    } else {
-        queue
+    let engine = match queue {
+        _ if iodepth == 1 => "psync",
+        // Through a cache, Linux AIO has one request in flight whatever the depth.
+        "libaio" if io.buffered => "posixaio",
+        other => other,
     };
-    let mut lines = vec![format!("[{name}]")];
-    // Jobs run one after another, but a background write belongs with the job before it.
-    lines.push(if first { "stonewall" } else { "new_group" }.into());
-    lines.push(format!("rw={}", workload.rw));
-    lines.extend(workload.fdatasync.then(|| "fdatasync=1".into()));
-    lines.extend(
-        workload
-            .read_percent
-            .map(|share| format!("rwmixread={share}")),
-    );
-    lines.extend([
-        format!("bs={block}"),
-        format!("numjobs={threads}"),
-        format!("iodepth={depth}"),
-        format!("ioengine={}", if depth > 1 { queue } else { "psync" }),
-        format!("direct={}", u8::from(!workload.buffered)),
-        format!("size={}", if share > 0 { share } else { span.0 }),
-        format!("offset_increment={share}"),
-    ]);
-    lines
+    let mut text = format!("\n[{name}]\n{start}\nrw={rw}\n");
+    if io.fdatasync {
+        text += "fdatasync=1\n";
+    }
+    if let Some(percent) = io.read_percent {
+        text += &format!("rwmixread={percent}\n");
+    }
+    text += &format!("bs={block}\nnumjobs={threads}\niodepth={iodepth}\nioengine={engine}\n");
+    text += &format!("direct={}\n", u8::from(!io.buffered));
+    text += &format!("size={}\n", if share > 0 { share } else { span.0 });
+    text + &format!("offset_increment={share}\nfilename={}\n", path.display())
 }
 
 /// A job file with one job for each workload on each path. `queue` is fio's engine for several requests in flight.
@@ -45,40 +40,16 @@ pub fn job_file<'a>(
     time: Duration,
     queue: &str,
 ) -> String {
-    let runtime = format!("runtime={}ms", time.as_millis());
-    let global = [
-        "[global]",
-        "thread",
-        "group_reporting",
-        "time_based",
-        &runtime,
-        "end_fsync=1",
-        "norandommap",
-        "allow_file_create=0",
-    ];
-    let mut sections = vec![global.map(String::from).to_vec()];
-    for ((path, span, workload), number) in jobs.zip(1..) {
-        let name = format!("job{number}");
-        let background = workload.background.then(|| {
-            section(
-                &format!("{name}-background"),
-                &BACKGROUND,
-                span,
-                false,
-                queue,
-            )
-        });
-        for mut lines in [section(&name, &workload, span, true, queue)]
-            .into_iter()
-            .chain(background)
-        {
-            lines.push(format!("filename={}", path.display()));
-            sections.push(lines);
+    let mut text = String::from("[global]\nthread\ngroup_reporting\ntime_based\n");
+    text += &format!("runtime={}ms\n", time.as_millis());
+    text += "end_fsync=1\nnorandommap\nallow_file_create=0\n";
+    // Jobs run one after another, but a background write belongs with the job before it.
+    for ((path, span, io), number) in jobs.zip(1..) {
+        text += &section(&format!("job{number}"), &io, path, span, "stonewall", queue);
+        if io.background {
+            let name = format!("job{number}-background");
+            text += &section(&name, &BACKGROUND, path, span, "new_group", queue);
         }
     }
-    sections
-        .iter()
-        .map(|lines| lines.join("\n") + "\n")
-        .collect::<Vec<_>>()
-        .join("\n")
+    text
 }

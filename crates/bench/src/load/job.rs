@@ -22,14 +22,32 @@ pub const BACKGROUND: Io = Io::new(Rw::Write, Bytes::mib(1), 16);
 /// Makes one thread's copy of a cipher.
 pub type CipherMaker<'a> = &'a dyn Fn() -> Result<Transform>;
 
-pub struct Job<'a> {
-    pub io: Io,
+/// When a pass of I/O ends, and what of it is timed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
     pub time: Duration,
     pub write_cap: Option<Bytes>,
     /// Ends it early, and times only its steady part.
     pub slice: Option<Slice>,
     /// So much of the flush is not counted.
     pub free_flush: Duration,
+    /// Sequential work goes on from where the last such pass ended.
+    pub continues: bool,
+}
+
+impl Timing {
+    pub fn whole(time: Duration, write_cap: Option<Bytes>) -> Self {
+        Self {
+            time,
+            write_cap,
+            ..Self::default()
+        }
+    }
+}
+
+pub struct Job<'a> {
+    pub io: Io,
+    pub timing: Timing,
     /// Where sequential work starts, if not at a random place.
     pub position: Option<Bytes>,
     /// A file that the background write goes to through the page cache, as a copy does. Without one,
@@ -131,13 +149,8 @@ pub fn prepare<'a>(
     match job.copy_to {
         Some(file) => {
             set_direct(&file.file, false);
-            streams.push(Stream::new(
-                file,
-                &copy(file, job.write_cap),
-                0,
-                true,
-                false,
-            ));
+            let io = copy(file, job.timing.write_cap);
+            streams.push(Stream::new(file, &io, 0, true, false));
         }
         None if job.io.background => {
             streams.push(Stream::new(surface, &BACKGROUND, 0, cached, false))
@@ -145,12 +158,7 @@ pub fn prepare<'a>(
         None => {}
     }
 
-    buffer.grow(
-        streams
-            .iter()
-            .map(|stream| slot(stream) * stream.depth)
-            .sum(),
-    )?;
+    buffer.grow(streams.iter().map(|one| slot(one) * one.depth).sum())?;
     set_direct(&surface.file, !cached);
     if cached {
         drop_cache(&surface.file);
@@ -172,25 +180,24 @@ impl Ready<'_> {
             streams,
             buffer,
         } = self;
+        let timing = job.timing;
         let in_flight = u64::from(job.io.threads) * u64::from(job.io.iodepth);
+        let cap = timing.write_cap.map_or(u64::MAX, |cap| cap.0);
+        let cap = i64::try_from(cap).unwrap_or(i64::MAX);
         let limits = LaneLimits {
-            window: job.slice.map(|slice| Window::new(slice, in_flight)),
+            window: timing.slice.map(|slice| Window::new(slice, in_flight)),
             stop: AtomicBool::new(false),
-            writable: AtomicI64::new(
-                job.write_cap
-                    .map_or(i64::MAX, |cap| cap.0.min(i64::MAX as u64) as i64),
-            ),
+            writable: AtomicI64::new(cap),
         };
         let mut lanes = Vec::new();
         let mut memory = &mut buffer[..];
         for stream in &streams {
             let surface = job.copy_to.filter(|_| !stream.measured).unwrap_or(surface);
             // Reads go on until the copy has written its last part back, and then it stops them.
-            let time = if stream.measured && job.copy_to.is_some() {
-                job.time + LONGEST_WRITEBACK
-            } else {
-                job.time
-            };
+            let mut time = timing.time;
+            if stream.measured && job.copy_to.is_some() {
+                time += LONGEST_WRITEBACK;
+            }
             let workers = if job.queue != Queue::Threads {
                 (job.workers as usize).clamp(1, stream.depth)
             } else {
@@ -205,17 +212,9 @@ impl Ready<'_> {
                     .chunks_mut(slot(stream))
                     .map(|slot| &mut slot[..stream.piece as usize])
                     .collect();
-                lanes.push((
-                    Lane::new(
-                        surface,
-                        stream,
-                        &limits,
-                        job.cipher.map(|make| make()).transpose()?,
-                    )?,
-                    slots,
-                    IoDriver::new(job.queue, depth)?,
-                    time,
-                ));
+                let cipher = job.cipher.map(|make| make()).transpose()?;
+                let lane = Lane::new(surface, stream, &limits, cipher)?;
+                lanes.push((lane, slots, IoDriver::new(job.queue, depth)?, time));
             }
         }
         let (start, done) = team::run(lanes, |(lane, slots, driver, time), start| {
@@ -241,23 +240,16 @@ impl Ready<'_> {
             }
         }
 
-        let issuing = limits
-            .window
-            .as_ref()
-            .and_then(|window| steady_seconds(window, &tallies));
-        let left = limits
-            .writable
-            .load(std::sync::atomic::Ordering::Relaxed)
-            .max(0) as u64;
-        let used = job.write_cap.map_or(0, |cap| cap.0.saturating_sub(left));
+        let steady = limits.window.and_then(|one| steady_seconds(&one, &tallies));
+        let mut background = 0;
+        if job.io.background && timing.write_cap.is_some() {
+            let used = cap - limits.writable.into_inner().max(0);
+            background = (used as u64).saturating_sub(tallies[1].bytes);
+        }
         Ok(Outcome {
-            background: if job.io.background {
-                used.saturating_sub(tallies[1].bytes)
-            } else {
-                0
-            },
-            seconds: issuing.unwrap_or((end - start).as_secs_f64())
-                + flushing.saturating_sub(job.free_flush).as_secs_f64(),
+            background,
+            seconds: steady.unwrap_or((end - start).as_secs_f64())
+                + flushing.saturating_sub(timing.free_flush).as_secs_f64(),
             flush: flushing,
             tallies,
         })

@@ -22,7 +22,7 @@ mod window;
 
 pub use buffer::{Buffer, piece_size, stamp};
 pub use flush::flush;
-pub use job::{Job, Outcome, Queue, prepare};
+pub use job::{Job, Outcome, Queue, Timing, prepare};
 pub use lane::Tally;
 pub use surface::{Surface, drop_cache, is_direct, set_direct};
 pub use window::Slice;

@@ -19,18 +19,11 @@ pub fn is_direct(file: &File) -> bool {
 
 /// Turns direct I/O on or off, and says whether the file took it.
 pub fn set_direct(file: &File, on: bool) -> bool {
-    fcntl_getfl(file)
-        .and_then(|flags| {
-            fcntl_setfl(
-                file,
-                if on {
-                    flags | OFlags::DIRECT
-                } else {
-                    flags - OFlags::DIRECT
-                },
-            )
-        })
-        .is_ok()
+    let Ok(mut flags) = fcntl_getfl(file) else {
+        return false;
+    };
+    flags.set(OFlags::DIRECT, on);
+    fcntl_setfl(file, flags).is_ok()
 }
 
 /// Empties the page cache of this file alone. The device's counters show whether that worked.

@@ -1,5 +1,6 @@
 //! Starts threads together, so that making them is not timed.
 
+use std::panic::resume_unwind;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -38,16 +39,10 @@ pub fn run<M: Send, T: Send>(
         let start = *start.get_or_init(Instant::now);
         let others = others.or_failed("cannot start a thread")?;
         let first = first.map(|one| work(one, start));
-        let others: Vec<_> = others
-            .into_iter()
-            .map(|one| {
-                one.join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect();
-        Ok((
-            start,
-            first.into_iter().chain(others).collect::<Result<_>>()?,
-        ))
+        let mut done = Vec::from_iter(first);
+        for other in others {
+            done.push(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        Ok((start, done.into_iter().collect::<Result<_>>()?))
     })
 }

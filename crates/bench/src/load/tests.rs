@@ -24,10 +24,7 @@ fn job(rw: Rw, threads: u32, iodepth: u32, queue: Queue) -> Job<'static> {
             threads,
             ..Io::new(rw, Bytes::kib(4), iodepth)
         },
-        time: Duration::from_secs(3600),
-        write_cap: Some(Bytes::mib(2)),
-        slice: None,
-        free_flush: Duration::ZERO,
+        timing: Timing::whole(Duration::from_secs(3600), Some(Bytes::mib(2))),
         position: None,
         copy_to: None,
         cipher: None,

@@ -6,7 +6,7 @@ use crate::plan::Plan;
 use crate::policy::FILLING;
 use crate::scheme::{self, volumes};
 use crate::stack::{Backend, Node, Printer, layers};
-use crate::testbed::{self, Testbed, builds};
+use crate::testbed::{self, Testbed};
 use results::case::{Case, Target, Unmeasured};
 use results::settings::Strategy;
 use std::time::Duration;
@@ -88,17 +88,11 @@ impl<'a> DryRun<'a> {
                 },
             )
         });
-        let describe = |build: Vec<usize>| {
-            Build::of(
-                build.iter().map(|index| &cases[*index]).collect(),
-                &preparations,
-                access.read_only,
-            )
-        };
-        let builds = builds(cases, &runnable)
-            .into_iter()
-            .map(describe)
-            .collect::<Result<_>>()?;
+        let mut builds = Vec::new();
+        for build in testbed::builds(cases, &runnable) {
+            let own = build.iter().map(|index| &cases[*index]).collect();
+            builds.push(Build::of(own, &preparations, access.read_only)?);
+        }
 
         let time = [fast.time.min(slow.time), slow.longest.max(fast.longest)];
         Ok(Self {
@@ -121,7 +115,7 @@ impl<'a> Build<'a> {
             .iter()
             .find(|prepared| Some(prepared.target) == setup.target());
 
-        let top = match prepared.zip(setup.source.engine()) {
+        let top = match prepared.zip(setup.engine()) {
             None => None,
             Some((prepared, _)) if setup.is_in_use() && prepared.target == Target::Volume => {
                 Some(Node::at(
@@ -133,12 +127,13 @@ impl<'a> Build<'a> {
             Some((prepared, engine)) => {
                 let read_only = prepared.target == Target::Volume
                     || (read_only && prepared.target == Target::Device);
-                let modes = (read_only, cases[0].workload.is_files());
+                let scheme = scheme::of(engine);
+                let members = &prepared.members;
                 Some(volumes::describe(
-                    &*scheme::of(engine),
-                    setup,
-                    &prepared.members,
-                    modes,
+                    &*scheme,
+                    cases[0],
+                    members,
+                    read_only,
                     &mut printer,
                 )?)
             }

@@ -164,7 +164,11 @@ pub fn deadline(settings: &Settings) -> Option<Duration> {
     let usual = match settings.strategy {
         Strategy::Paired { .. } if settings.precision.is_some() => Some(LONGEST_PRECISE),
         Strategy::Paired { .. } if settings.short_list => Some(LONGEST),
-        _ => None,
+        Strategy::Paired { .. }
+        | Strategy::Fixed
+        | Strategy::Search(_)
+        | Strategy::Live(_)
+        | Strategy::Sustained => None,
     };
     settings.budget.map(|budget| budget.0).or(usual)
 }

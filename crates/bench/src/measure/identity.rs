@@ -71,10 +71,7 @@ pub fn check_resumable(testbed: &mut Testbed, header: &Header) -> Result<()> {
             .iter()
             .any(|case| case.setup.target() == Some(target))
     };
-    if !header.can_resume()
-        || on(Target::Volume)
-        || header.cases.iter().any(|case| case.setup.is_in_use())
-    {
+    if !header.can_resume() || on(Target::Volume) || header.setup_in_use().is_some() {
         let error = Error::usage(
             "a search, a run for sustained speed and a run on a volume in use cannot be resumed",
         );

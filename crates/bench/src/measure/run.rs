@@ -51,11 +51,12 @@ impl Forecast {
         let end = estimate::time_for_asking(plan.settings.budget);
         for (index, case) in plan.cases.iter().enumerate() {
             let has_time = is_fixed && end.is_none_or(|end| sampler.now() < end);
-            match if has_time {
+            let obstacle = if has_time {
                 sampler.obstacle(case)?
             } else {
                 crate::scheme::check(case).err()
-            } {
+            };
+            match obstacle {
                 Some(obstacle) => obstacles.push((index, obstacle)),
                 None => runnable.push(index),
             }
@@ -135,17 +136,10 @@ impl Forecast {
         self,
         sampler: &mut dyn Sampler,
         recorder: &mut Recorder,
-        settings: Settings,
+        plan: &Plan,
         writable: Bytes,
     ) -> (Result<()>, Ending) {
-        let mut session = Session::new(
-            sampler,
-            recorder,
-            settings,
-            &self.estimate,
-            self.overheads,
-            writable,
-        );
+        let mut session = Session::new(sampler, recorder, plan, &self, writable);
         let mut obstacles = self.obstacles.into_iter();
         let excluded = obstacles.try_for_each(|(case, obstacle)| session.exclude(case, obstacle));
         let outcome = excluded.and_then(|()| strategy::run(&mut session));
@@ -225,12 +219,7 @@ fn finish(
     was_busy: Option<bool>,
 ) -> Finished {
     let throttling = usage::throttling();
-    let (outcome, ending) = forecast.measure(
-        &mut sampler,
-        &mut recorder,
-        plan.settings.clone(),
-        limit.sampling,
-    );
+    let (outcome, ending) = forecast.measure(&mut sampler, &mut recorder, plan, limit.sampling);
 
     let is_busy = was_busy.is_some_and(|was_busy| was_busy || is_machine_busy());
     let events = sampler.testbed.events(plan.settings.strategy);

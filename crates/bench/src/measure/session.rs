@@ -1,8 +1,10 @@
 //! A run under way. It takes the samples that a strategy asks for, and records each as it is taken.
 
-use super::estimate::{self, Overheads, Pace, RunEstimate};
+use super::estimate::{self, Overheads, Pace};
 use super::progress::Progress;
+use super::run::Forecast;
 use super::sampler::Sampler;
+use crate::plan::Plan;
 use crate::plan::wear;
 use crate::policy::BUDGET_USED;
 use crate::testbed::{Timed, Timing, builds};
@@ -52,9 +54,8 @@ impl<'a> Session<'a> {
     pub fn new(
         sampler: &'a mut dyn Sampler,
         recorder: &'a mut Recorder,
-        settings: Settings,
-        estimate: &RunEstimate,
-        overheads: Overheads,
+        plan: &Plan,
+        forecast: &Forecast,
         writable: Bytes,
     ) -> Self {
         let record = &recorder.record;
@@ -81,16 +82,16 @@ impl<'a> Session<'a> {
         Self {
             round,
             has_answer,
-            progress: Progress::new(sampler.now(), sampler.now() + estimate.time),
-            pace: estimate.pace,
+            progress: Progress::new(sampler.now(), sampler.now() + forecast.estimate.time),
+            pace: forecast.estimate.pace,
             is_out_of_time: false,
             is_known_to_be_late: false,
             writable: writable.0,
             referenced: None,
             sampler,
             recorder,
-            settings,
-            overheads,
+            settings: plan.settings.clone(),
+            overheads: forecast.overheads,
             states,
         }
     }
@@ -319,6 +320,11 @@ impl<'a> Session<'a> {
             |sampler, timing| sampler.pass(case, timing),
             Timed::written,
         )
+    }
+
+    /// Takes and records a sample of the run's usual length.
+    pub fn sample_at_pace(&mut self, index: usize) -> Result<()> {
+        self.sample(index, self.pace.timing(&self.cases()[index]))
     }
 
     /// Takes and records a whole sample of a case that is open.

@@ -18,6 +18,7 @@ use results::picked::{ForGrub, Picked, SectorChoice};
 use results::record::Record;
 use std::time::Duration;
 use system::cryptsetup::Feature;
+use system::cryptsetup::Opt;
 use system::error::{Error, Result};
 use system::units::Time;
 use volume::Grub;
@@ -88,35 +89,28 @@ fn for_grub(grub: Grub, key_bits: u32, wanted: Time) -> Result<ForGrub> {
     })
 }
 
-fn pbkdf2_options(calibrated: Option<Time>) -> String {
+fn pbkdf2_options(calibrated: Option<Time>) -> [Opt; 3] {
     let cost = match calibrated {
-        Some(time) => format!("--iter-time {}", time.0.as_millis()),
-        None => format!(
-            "--pbkdf-force-iterations {}",
-            Cost::least_iterations(PBKDF2_HASH)
-        ),
+        Some(time) => Opt::IterTime(time.0),
+        None => Opt::PbkdfForceIterations(Cost::least_iterations(PBKDF2_HASH)),
     };
-    format!("--pbkdf pbkdf2 --hash {PBKDF2_HASH} {cost}")
+    [
+        Opt::Pbkdf("pbkdf2".into()),
+        Opt::Hash(PBKDF2_HASH.into()),
+        cost,
+    ]
 }
 
-pub fn pick(
-    Wishes {
-        sectors,
-        grub,
-        may_trim,
-        mut options,
-    }: Wishes,
-) -> Result<Picked> {
+pub fn pick(mut wishes: Wishes) -> Result<Picked> {
+    let Wishes { sectors, grub, .. } = wishes;
+    let options = &mut wishes.options;
     let time = *options.unlock_time.get_or_insert(Cost::USUAL_TIME);
     // Neither GRUB nor FIPS has Adiantum or Argon2.
     let is_in_fips_mode = system::host::is_in_fips_mode();
     let is_restricted = grub.is_some() || is_in_fips_mode;
     let record = measure(is_restricted)?;
-    if let Some(version) = record
-        .header
-        .host
-        .cryptsetup
-        .filter(|version| *version < Feature::Luks2.since())
+    if let Some(version) = record.header.host.cryptsetup
+        && version < Feature::Luks2.since()
     {
         return Err(
             Error::refused(format!("cryptsetup {version} has none of these options"))
@@ -125,7 +119,7 @@ pub fn pick(
     }
 
     let results = Results::of(&record);
-    let (advice, _) = NewVolume::of(&Sources::one(&results), &options, Question::Cipher);
+    let (advice, _) = NewVolume::of(&Sources::one(&results), options, Question::Cipher);
     let loadable: Vec<Keyed> = results.ok().flat_map(|row| row.setup().ciphers()).collect();
     let (Some(format), Some(first)) = (advice.format, loadable.first()) else {
         let why = results
@@ -166,18 +160,15 @@ pub fn pick(
             .help("`cryptmark --memory` advises on GELI")
     })?;
 
-    let kind = format!("--type {}", if is_luks1 { "luks1" } else { "luks2" });
-    let options = [kind].into_iter().chain(format.options).chain(pbkdf2);
+    let mut options = vec![Opt::Type(if is_luks1 { "luks1" } else { "luks2" })];
+    options.extend(format.options);
+    options.extend(pbkdf2.into_iter().flatten());
     Ok(Picked {
-        arguments: Vec::from_iter(options)
-            .join(" ")
-            .split(' ')
-            .map(String::from)
-            .collect(),
+        arguments: options.iter().flat_map(Opt::words).collect(),
         pbkdf: if is_restricted { "pbkdf2" } else { "argon2id" },
         keyed: recipe.keyed,
         modules: format.modules,
-        crypttab_options: if may_trim {
+        crypttab_options: if wishes.may_trim {
             vec!["luks", "discard"]
         } else {
             vec!["luks"]

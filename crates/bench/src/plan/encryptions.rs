@@ -18,9 +18,14 @@ fn likely_advice(engine: Engine, machine: &dyn Machine) -> (&'static str, u32) {
 }
 
 fn named(request: &Request, engine: Engine, machine: &mut dyn Machine) -> Vec<Keyed> {
-    let built_in = |(spec, bits)| match Pick::of((spec, bits)) {
-        Pick::One(spec, _) if !request.key_size.is_empty() => Pick::One(spec, None),
-        pick => pick,
+    let built_in = |cipher| {
+        let mut pick = Pick::of(cipher);
+        if let Pick::One(_, bits) = &mut pick
+            && !request.key_size.is_empty()
+        {
+            *bits = None;
+        }
+        pick
     };
     let picks = match &request.cipher[..] {
         [] if request.member_ciphers.is_some() => Vec::new(),
@@ -42,7 +47,7 @@ fn named(request: &Request, engine: Engine, machine: &mut dyn Machine) -> Vec<Ke
     for pick in picks {
         all.extend(match pick {
             Pick::All => discover::all(machine, engine, &request.key_size),
-            pick => pick.keyed(&request.key_size),
+            Pick::One(..) | Pick::Baseline => pick.keyed(&request.key_size),
         });
         // The caller refuses so many.
         if limit(all.len()).is_err() {

@@ -127,84 +127,72 @@ fn engine_choice(options: &Request, file: &Request, sweep: &Request) -> EngineCh
 
 /// An option that changes no case would leave the user believing that it had been measured.
 fn check_all_apply(options: &Request, cases: &[Case]) -> Result<()> {
-    let check =
-        |given: bool, option: &str, needs: &str, applies: &dyn Fn(&Case) -> bool| match given
-            && !cases.iter().any(applies)
-        {
-            true => Err(Error::usage(format!("{option} needs {needs}"))),
-            false => Ok(()),
-        };
+    let check = |is_given: bool, option: &str, needs: &str, applies: fn(&Case) -> bool| {
+        if is_given && !cases.iter().any(applies) {
+            return Err(Error::usage(format!("{option} needs {needs}")));
+        }
+        Ok(())
+    };
     let joining = "RAID or ZFS in --stack";
-
     check(
         !options.chunk.is_empty(),
         "--chunk",
         "a striped RAID layer in --stack",
-        &|case| {
-            case.setup
-                .stack()
-                .is_some_and(|stack| stack.chunk.is_some())
-        },
+        |case| case.setup.chunk().is_some(),
     )?;
     check(
         !options.stripe_cache.is_empty(),
         "--stripe-cache",
         "raid5 or raid6 in --stack",
-        &|case| case.setup.stripe_cache().is_some(),
+        |case| case.setup.stripe_cache().is_some(),
     )?;
     check(
         !options.checksum.is_empty(),
         "--checksum",
         "ZFS in --stack",
-        &|case| {
-            case.setup
-                .stack()
-                .is_some_and(|stack| stack.checksum.is_some())
-        },
+        |case| case.setup.checksum().is_some(),
     )?;
     check(
         options.members.is_some_and(|n| n.0 > 1),
         "--members",
         joining,
-        &|case| case.setup.members() > Some(1),
+        |case| case.setup.members() > Some(1),
     )?;
-    check(options.each_member, "--each-member", joining, &|case| {
+    check(options.each_member, "--each-member", joining, |case| {
         case.setup.member().is_some()
     })?;
     check(
         !options.read_percent.is_empty(),
         "--read-percent",
         "--rw rw or randrw",
-        &|case| case.workload.parameters().read_percent.is_some(),
+        |case| case.workload.parameters().read_percent.is_some(),
     )?;
-
     check(
         options.fdatasync,
         "--fdatasync",
         "a workload that writes to storage",
-        &|case| case.workload.parameters().fdatasync,
+        |case| case.workload.parameters().fdatasync,
     )?;
     check(
         options.integrity_no_journal,
         "--integrity-no-journal",
         "--integrity",
-        &|case| case.setup.lacks_journal(),
+        |case| case.setup.lacks_journal(),
     )?;
     let storage = "storage, which this run does not measure; add --dir or --ram";
-    [
+    let is_cached = options.buffered || options.background;
+    for (is_given, option) in [
         (!options.rw.is_empty(), "--rw"),
         (options.precision.is_some(), "--precision"),
         (!options.iodepth.is_empty(), "--iodepth"),
         (!options.stack.is_empty(), "--stack"),
         (!options.offset.is_empty(), "--offset"),
         (!options.integrity.is_empty(), "--integrity"),
-        (
-            options.buffered || options.background,
-            "--buffered or --background",
-        ),
-    ]
-    .into_iter()
-    .try_for_each(|(given, option)| check(given, option, storage, &|case| !case.setup.in_memory()))
+        (is_cached, "--buffered or --background"),
+    ] {
+        check(is_given, option, storage, |case| !case.setup.in_memory())?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -110,7 +110,7 @@ fn case(request: &Request, setup: &Setup, mut work: Parameters, largest: u64) ->
 
     let sector_size = setup.sector_size().or_else(|| match work.block_size {
         // Such a scheme has blocks or records of its own.
-        _ if setup.source.engine().is_some_and(Engine::authenticates) => None,
+        _ if setup.engine().is_some_and(Engine::authenticates) => None,
         _ if setup.layout().encrypts_files() => Some(4096),
         // The page cache gathers any block into whole sectors.
         _ if setup.layout().holds_files()

@@ -13,8 +13,8 @@ pub struct Environment {
     pub access: Access,
     /// Nothing may be loaded, made or opened.
     pub dry: bool,
-    /// The setup that is being opened is for a tree of files.
-    pub many_files: bool,
+    /// The kernel modules that have been loaded to speed ciphers up.
+    pub loaded_modules: Vec<String>,
     pub backings: BTreeMap<Target, Backing>,
     /// What a reader of the figures should know.
     pub events: IndexSet<Event>,

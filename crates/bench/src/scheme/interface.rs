@@ -3,10 +3,11 @@
 use super::built::Built;
 use super::context::Environment;
 use super::key::Key;
-use crate::stack::{Backend, Folder, Interpreter, Mounted, Node, Unlocker};
+use crate::stack::{Backend, Interpreter, Mounted, Node, Unlocker};
 use cipher::Keyed;
 use results::case::{Case, Setup};
 use system::error::Result;
+use system::host::tool::is_freebsd;
 
 pub trait Scheme {
     // Whether it works here.
@@ -21,13 +22,15 @@ pub trait Scheme {
 
     // Which cases it takes on this machine.
 
-    /// Why it cannot run a cipher, or that driver of it.
+    /// Why this machine cannot run one of its ciphers, or that driver of it.
     fn lacks(
         &mut self,
-        context: &mut Environment,
-        keyed: &Keyed,
-        driver: Option<&str>,
-    ) -> Result<Option<String>>;
+        _context: &mut Environment,
+        _keyed: &Keyed,
+        _driver: Option<&str>,
+    ) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// Why it cannot run a case's settings on storage with sectors of this size.
     fn obstacle(&mut self, _case: &Case, _sector: u32) -> Option<String> {
@@ -46,16 +49,18 @@ pub trait Scheme {
 
     // Building and proving.
 
-    fn backend(&self) -> Backend;
+    /// What its storage is made of. Usually that is what the system has for making volumes.
+    fn backend(&self) -> Backend {
+        if is_freebsd() {
+            Backend::Geom
+        } else {
+            Backend::DeviceMapper
+        }
+    }
 
     /// Whether several of its setups can be open on the same blocks at once.
     fn shares_storage(&self) -> bool {
         false
-    }
-
-    /// The programs that it runs.
-    fn programs(&self) -> &'static [&'static str] {
-        &[]
     }
 
     /// The steps of its layer over `lower`. Without a key, the baseline's.
@@ -80,24 +85,8 @@ pub trait Scheme {
         Ok(None)
     }
 
-    /// Proves that layer. `devices` are those that the filesystem lies on.
-    fn prove_within(
-        &self,
-        _key: &Key,
-        _mounted: &Mounted,
-        _folder: &Folder,
-        _devices: &[Node],
-    ) -> Result<()> {
-        Ok(())
-    }
-
-    /// Builds a setup, and proves that it is what its label says. `unit` is one call of the cipher.
-    fn open(&mut self, context: &mut Environment, setup: &Setup, unit: usize) -> Result<Built>;
-
-    /// The kernel modules that it has loaded to speed its ciphers up.
-    fn loaded_modules(&self) -> Vec<String> {
-        Vec::new()
-    }
+    /// Builds a case's setup, and proves that it is what its label says.
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built>;
 
     /// Removes whatever it has kept between setups.
     fn close(&mut self) -> Result<()> {

@@ -1,9 +1,11 @@
 //! Linux's implementations of a cipher, for the schemes that use them: finding, pinning and naming them.
 
 use super::built::Driver;
+use super::context::Environment;
 use crate::stack::load_module;
 use cipher::crypto::{self, Implementation, Modules};
 use cipher::{Iv, Keyed, Spec, catalog};
+use itertools::Itertools;
 use system::error::Result;
 
 use std::cell::OnceCell;
@@ -14,8 +16,6 @@ pub struct KernelCiphers {
     modules: OnceCell<Modules>,
     /// Families whose accelerators have been looked for.
     warmed: HashSet<String>,
-    /// The accelerating modules that this run has loaded.
-    pub loaded: Vec<String>,
     refusals: HashMap<Keyed, Option<String>>,
     /// What was behind each algorithm name when it was first built.
     named: HashMap<String, Driver>,
@@ -45,17 +45,10 @@ pub fn pinned(spec: &Spec, driver: Option<&str>) -> Spec {
 
 /// The kernel's ciphers that the catalog lacks, each with its largest key.
 pub fn others() -> Vec<(String, u32)> {
-    let is_other =
-        |one: &Implementation| one.kind == "cipher" && catalog::find(&one.name).is_none();
-    let mut others: Vec<_> = crypto::loaded()
-        .into_iter()
-        .filter(is_other)
-        .map(|one| (one.name, one.largest_key))
-        .collect();
-
-    others.sort();
-    others.dedup();
-    others
+    let mut others = crypto::loaded();
+    others.retain(|one| one.kind == "cipher" && catalog::find(&one.name).is_none());
+    let sized = others.into_iter().map(|one| (one.name, one.largest_key));
+    sized.sorted().dedup().collect()
 }
 
 impl KernelCiphers {
@@ -83,12 +76,12 @@ impl KernelCiphers {
     }
 
     /// Loads the modules that speed a cipher up. A figure without them would not be the one that a volume gets.
-    fn warm(&mut self, spec: &Spec) {
+    pub fn warm(&mut self, context: &mut Environment, spec: &Spec) {
         if self.warmed.insert(spec.family()) {
             // A module for instructions that this CPU lacks refuses to load.
-            let idle = self.idle_accelerators(spec);
-            self.loaded
-                .extend(idle.into_iter().filter(|module| load_module(module)));
+            let mut modules = self.idle_accelerators(spec);
+            modules.retain(|module| load_module(module));
+            context.loaded_modules.extend(modules);
         }
     }
 
@@ -105,24 +98,14 @@ impl KernelCiphers {
         driver: Option<&str>,
         attempt: Attempt,
     ) -> Result<Option<String>> {
-        self.warm(&keyed.spec);
-
         // The kernel's own pick comes first even for a pinned case: the first instance of a
         // template would otherwise be the pinned one, and become the whole machine's default.
         let refusal = self.refusal(keyed, attempt)?;
         let Some(driver) = driver.filter(|_| refusal.is_none()) else {
             return Ok(refusal);
         };
-        if self
-            .refusal(
-                &Keyed {
-                    spec: pinned(&keyed.spec, Some(driver)),
-                    bits: keyed.bits,
-                },
-                attempt,
-            )?
-            .is_some()
-        {
+        let spec = pinned(&keyed.spec, Some(driver));
+        if self.refusal(&Keyed { spec, ..*keyed }, attempt)?.is_some() {
             return Ok(Some(format!(
                 "the kernel has no driver {driver} for {keyed}; `cryptmark list` names them"
             )));

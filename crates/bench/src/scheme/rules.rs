@@ -6,7 +6,6 @@ use system::units::Bytes;
 pub fn check(case: &Case) -> Result<(), Unmeasured> {
     let setup = &case.setup;
     let engine = setup
-        .source
         .engine()
         .ok_or_else(|| Unmeasured::unavailable(format!("{} is another tool", setup.source)))?;
     let scheme = engine.description();
@@ -30,23 +29,17 @@ pub fn check(case: &Case) -> Result<(), Unmeasured> {
     check_sectors(case, engine.fidelity)?;
     check_luks(case)?;
 
-    let refused = [
-        (setup.flags().is_some() && !engine.has_dm_options, "--flags"),
-        (
-            setup.integrity().is_some() && !engine.has_dm_options,
-            "--integrity",
-        ),
-        (
-            setup.pinned_driver().is_some() && !scheme.pins_drivers(),
-            "--driver",
-        ),
-    ];
-    match refused.iter().find(|(is_refused, _)| *is_refused) {
-        Some((_, option)) => Err(Unmeasured::unavailable(format!(
-            "{option} needs the dm-crypt engine"
-        ))),
-        None => Ok(()),
-    }
+    let option = if setup.flags().is_some() && !engine.has_dm_options {
+        "--flags"
+    } else if setup.integrity().is_some() && !engine.has_dm_options {
+        "--integrity"
+    } else if setup.pinned_driver().is_some() && scheme.own_ciphers().is_some() {
+        "--driver"
+    } else {
+        return Ok(());
+    };
+    let why = format!("{option} needs the dm-crypt engine");
+    Err(Unmeasured::unavailable(why))
 }
 
 fn check_sectors(case: &Case, fidelity: Fidelity) -> Result<(), Unmeasured> {
@@ -62,29 +55,21 @@ fn check_sectors(case: &Case, fidelity: Fidelity) -> Result<(), Unmeasured> {
         )));
     }
 
-    match case
-        .setup
-        .offset()
-        .filter(|_| case.setup.target() != Some(Target::Volume))
-        .filter(|offset| !case.setup.is_baseline() && !offset.0.is_multiple_of(unit))
-    {
-        Some(offset) => Err(Unmeasured::impossible(format!(
-            "an offset of {offset} is not whole {unit}-byte sectors"
-        ))),
-        None => Ok(()),
+    let offset = case.setup.offset().unwrap_or_default();
+    let is_ours = case.setup.target() != Some(Target::Volume) && !case.setup.is_baseline();
+    if is_ours && !offset.0.is_multiple_of(unit) {
+        let why = format!("an offset of {offset} is not whole {unit}-byte sectors");
+        return Err(Unmeasured::impossible(why));
     }
+    Ok(())
 }
 
 fn check_luks(case: &Case) -> Result<(), Unmeasured> {
-    let Some(stack) = case
-        .setup
-        .stack()
-        .filter(|stack| stack.layout.has(Layer::Luks2))
-    else {
+    if !case.setup.layout().has(Layer::Luks2) {
         return Ok(());
-    };
-
-    if stack.offset < Bytes::mib(1) || !stack.offset.0.is_multiple_of(4096) {
+    }
+    let offset = case.setup.offset().unwrap_or_default();
+    if offset < Bytes::mib(1) || !offset.0.is_multiple_of(4096) {
         return Err(Unmeasured::impossible(
             "LUKS2 data starts after the header, on a multiple of 4 KiB",
         ));

@@ -5,7 +5,8 @@ use super::context::Environment;
 use super::interface::Scheme;
 use super::key::Key;
 use crate::load::Surface;
-use crate::stack::{Backend, Backing, Folder, Interpreter, Mounted, Node, Runner, Step, layers};
+use crate::stack::{Backend, Backing, Folder, Interpreter, Node, Runner, layers};
+use results::case::Case;
 use results::case::Setup;
 use system::error::Result;
 use system::units::MIB;
@@ -35,38 +36,28 @@ fn encrypt(
 /// Gives every step of a setup to `steps`, and returns what the workload would run on.
 pub fn describe(
     scheme: &dyn Scheme,
-    setup: &Setup,
+    Case { setup, workload }: &Case,
     members: &[Node],
-    (read_only, many_files): (bool, bool),
+    read_only: bool,
     steps: &mut dyn Interpreter,
 ) -> Result<Node> {
     let lowers = layers::below(setup, members, steps)?;
     let mapped = encrypt(scheme, setup, lowers, read_only, steps)?;
-    let top = layers::above(
-        setup,
-        mapped.iter().map(|one| one.upper.clone()).collect(),
-        many_files,
-        steps,
-    )?;
+    let top = layers::above(setup, uppers(&mapped), workload.is_files(), steps)?;
     let Some(mut mounted) = top.mounted else {
         return Ok(top.node);
     };
 
     scheme.within(mapped[0].key.as_ref(), &mut mounted, steps)?;
-    match many_files {
-        true => Ok(mounted.folder),
-        false => steps.run(data_file(&mounted)),
+    if workload.is_files() {
+        return Ok(mounted.folder);
     }
+    let path = mounted.folder.path.join("data");
+    steps.fill_all(Node::at(path, mounted.file_size()))
 }
 
-fn data_file(mounted: &Mounted) -> Step {
-    let size = mounted.file_size();
-    let node = Node::at(mounted.folder.path.join("data"), size);
-    Step::Fill {
-        node,
-        least: size,
-        patience: Default::default(),
-    }
+fn uppers(mapped: &[Mapped]) -> Vec<Node> {
+    mapped.iter().map(|one| one.upper.clone()).collect()
 }
 
 /// A stack that is built up to its mappings, which are proved before anything goes on top.
@@ -90,34 +81,35 @@ impl Encrypted {
             .filter_map(|one| Some((one, one.key.as_ref()?)))
     }
 
-    /// For `many_files` there is no large file, which would keep the filesystem from being mounted anew.
+    /// For a tree of files there is no large file, which would keep the filesystem from being mounted anew.
     pub fn finish(
         mut self,
         scheme: &dyn Scheme,
         backing: &Backing,
-        setup: &Setup,
-        many_files: bool,
+        Case { setup, workload }: &Case,
         driver: Driver,
     ) -> Result<Built> {
-        let uppers = self.mapped.iter().map(|one| one.upper.clone()).collect();
-        let top = layers::above(setup, uppers, many_files, &mut self.runner)?;
+        let devices = uppers(&self.mapped);
+        let top = layers::above(
+            setup,
+            devices.clone(),
+            workload.is_files(),
+            &mut self.runner,
+        )?;
         let mut built = Built {
-            array: top.array.and_then(|array| array.dev),
+            layers: self.runner,
+            array: top.array,
             driver,
             ..Built::default()
         };
-        built.layers = self.runner;
 
         let mut node = top.node;
         let key = self.mapped.first().and_then(|one| one.key.as_ref());
         if let Some(mut mounted) = top.mounted {
             let unlock = scheme.within(key, &mut mounted, &mut built.layers)?;
-            let folder = built.folder.insert(Folder::hold(mounted.clone(), unlock)?);
-            if let Some(key) = key {
-                let devices: Vec<Node> = self.mapped.iter().map(|one| one.upper.clone()).collect();
-                scheme.prove_within(key, &mounted, folder, &devices)?;
-            }
-            if many_files {
+            let folder = built.folder.insert(Folder::hold(mounted, unlock)?);
+            folder.prove(&devices)?;
+            if workload.is_files() {
                 return Ok(built);
             }
             // A filesystem that encrypts takes the flag for direct I/O, and ignores it.
@@ -141,14 +133,7 @@ impl Encrypted {
 }
 
 /// Builds and proves a setup whose encryption lies within its filesystem.
-pub fn open_within(scheme: &dyn Scheme, context: &mut Environment, setup: &Setup) -> Result<Built> {
-    let many_files = context.many_files;
-    let backing = context.backing(scheme.backend(), setup.target())?;
-    Encrypted::new(scheme, backing, setup)?.finish(
-        scheme,
-        backing,
-        setup,
-        many_files,
-        Driver::default(),
-    )
+pub fn open_within(scheme: &dyn Scheme, context: &mut Environment, case: &Case) -> Result<Built> {
+    let backing = context.backing(scheme.backend(), case.setup.target())?;
+    Encrypted::new(scheme, backing, &case.setup)?.finish(scheme, backing, case, Driver::default())
 }

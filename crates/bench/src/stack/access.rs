@@ -3,7 +3,9 @@
 use super::build::geom;
 use super::guards::device::Device;
 use super::in_use::VolumeDevices;
+use super::scratch;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use system::error::{Error, Result};
 use system::facts::Disk;
 use system::host;
@@ -37,6 +39,9 @@ pub struct Access {
     /// Only read the --device, which may then hold data or be in use
     #[arg(long, requires = "device", conflicts_with_all = ["destroy", "overwrite_unknown"])]
     pub read_only: bool,
+    /// The folder for scratch files, once it has been chosen.
+    #[arg(skip)]
+    pub scratch_folder: OnceLock<Result<PathBuf>>,
 }
 
 impl Access {
@@ -53,13 +58,17 @@ impl Access {
         }
     }
 
+    pub(crate) fn scratch_folder(&self) -> Result<PathBuf> {
+        let choose = || scratch::folder(self.dir.as_deref());
+        self.scratch_folder.get_or_init(choose).clone()
+    }
+
     /// The disk that these options lead to, without opening it.
     pub fn disk(&self) -> Option<Disk> {
         if self.ram {
             None
         } else if self.device.is_empty() {
-            let folder = crate::stack::scratch::folder(self.dir.as_deref()).ok()?;
-            Some(host::disk::of_folder(&folder).0)
+            Some(host::disk::of_folder(&self.scratch_folder().ok()?).0)
         } else {
             self.devices().ok().map(|(_, disk)| disk)
         }
@@ -67,40 +76,24 @@ impl Access {
 
     /// Looks up each `--device`, and describes them together.
     pub fn devices(&self) -> Result<(Vec<Device>, Disk)> {
-        let devices: Vec<Device> = self
-            .device
-            .iter()
-            .map(|path| Device::at(path))
-            .collect::<Result<_>>()?;
-        for (index, one) in devices.iter().enumerate() {
-            if let Some(other) = devices[..index].iter().find(|other| other.overlaps(one)) {
-                let one = one.path.display();
-                let other = other.path.display();
+        let mut devices: Vec<Device> = Vec::new();
+        for path in &self.device {
+            let one = Device::at(path)?;
+            if let Some(other) = devices.iter().find(|other| other.overlaps(&one)) {
+                let [one, other] = [&one, other].map(|device| device.path.display());
                 return Err(
                     Error::refused(format!("{other} and {one} are the same blocks"))
                         .help("name each member once"),
                 );
             }
+            devices.push(one);
         }
-        let disk = match devices
-            .iter()
-            .map(|device| device.dev)
-            .collect::<Option<Vec<Dev>>>()
-        {
+        let numbers: Option<Vec<Dev>> = devices.iter().map(|device| device.dev).collect();
+        let mut disk = match numbers {
             Some(all) => host::disk::of_devices(&all),
-            None => geom::describe(
-                &devices
-                    .iter()
-                    .map(|device| (device.path.as_path(), device.size))
-                    .collect::<Vec<_>>(),
-            ),
+            None => geom::describe(&devices),
         };
-        Ok((
-            devices,
-            Disk {
-                read_only: self.read_only,
-                ..disk
-            },
-        ))
+        disk.read_only = self.read_only;
+        Ok((devices, disk))
     }
 }

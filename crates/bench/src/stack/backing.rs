@@ -9,7 +9,6 @@ use super::direct::Route;
 use super::guards::device::Device;
 use super::guards::guard;
 use super::in_use::InUse;
-use super::kernel::dm;
 use super::kernel::loopdev::LoopRange;
 use super::kernel::node::Node;
 use super::members::{Backend, Requirements};
@@ -125,7 +124,7 @@ impl Backing {
             read_only: true,
             ..host::disk::of_devices(&[devices.backing])
         };
-        self.sector = devices.backing.queue("logical_block_size").unwrap_or(512) as u32;
+        self.sector = devices.backing.logical_sector();
         self.counted = vec![devices.backing];
         Ok(())
     }
@@ -150,9 +149,10 @@ impl Backing {
     }
 
     fn claim_scratch(&mut self, access: &Access) -> Result<()> {
-        let folder = (self.needs.target == Target::File)
-            .then(|| scratch::folder(access.dir.as_deref()))
-            .transpose()?;
+        let mut folder = None;
+        if self.needs.target == Target::File {
+            folder = Some(access.scratch_folder()?);
+        }
         if let Some(folder) = &folder {
             let device;
             (self.disk, device) = host::disk::of_folder(folder);
@@ -171,9 +171,7 @@ impl Backing {
             // btrfs falls back to the page cache for anything less than its own blocks.
             self.sector = match self.disk.filesystem.as_deref() {
                 Some("btrfs") => 4096,
-                _ => device
-                    .and_then(|dev| dev.queue("logical_block_size"))
-                    .unwrap_or(512) as u32,
+                _ => device.map_or(512, Dev::logical_sector),
             };
         }
 
@@ -256,10 +254,10 @@ impl Backing {
             // An exclusive handle would lock out our own layers, so it is traded at once for a hold
             // that on Linux is exclusive too. If something slips in between, that hold is refused.
             drop(checked);
-            self.hold(device).map_err(|error| match error.exit {
-                system::error::Exit::Interrupted => error,
-                _ => Error::refused(error.cause).within(device.path.display()),
-            })?;
+            if let Err(error) = self.hold(device) {
+                system::interrupt::check()?;
+                return Err(Error::refused(error.cause).within(device.path.display()));
+            }
         }
         Ok(())
     }
@@ -284,12 +282,7 @@ impl Backing {
     /// Keeps a mapping open, which shows that this run lives even from another PID namespace.
     fn show_alive(&mut self) -> Result<()> {
         if self.needs.backend == Backend::DeviceMapper {
-            let node = self.runner.map(
-                tag::name(tag::ALIVE),
-                &dm::TableLine::new("error", Bytes::kib(4), String::new()),
-                true,
-            )?;
-            self.runner.teardown.hold(node.open(false)?);
+            self.runner.hold_empty_mapping(tag::ALIVE, Bytes::kib(4))?;
         }
         Ok(())
     }

@@ -32,10 +32,12 @@ impl Route {
             None if is_freebsd() => Some(cache_on_freebsd(folder)),
             None => None,
         };
-        let suspect = match () {
-            () if encrypted::has_fscrypt(folder) => Some(Cache::Fscrypt),
-            () if device.is_some_and(disk::journals_data) => Some(Cache::DataJournal),
-            () => None,
+        let suspect = if encrypted::has_fscrypt(folder) {
+            Some(Cache::Fscrypt)
+        } else {
+            device
+                .is_some_and(disk::journals_data)
+                .then_some(Cache::DataJournal)
         };
         Self {
             cache,

@@ -6,7 +6,7 @@ use super::kernel::node::Node;
 use super::kernel::teardown::Teardown;
 use super::written;
 use crate::load::Surface;
-use std::collections::HashSet;
+use itertools::Itertools;
 use std::time::Duration;
 use system::error::Result;
 use system::host::block::{Dev, Moved};
@@ -100,12 +100,7 @@ impl InUse {
 
     /// What the whole disks underneath have moved, for anyone.
     pub fn moved_on_disks(&self) -> Option<Moved> {
-        let below = self.devices.backing.with_all_below().into_iter();
-        let disks: HashSet<Dev> = below
-            .filter(|dev| dev.members().is_empty())
-            .map(Dev::whole)
-            .collect();
-
-        disks.into_iter().map(Dev::moved).sum()
+        let disks = self.devices.backing.leaves().into_iter().map(Dev::whole);
+        disks.unique().map(Dev::moved).sum()
     }
 }

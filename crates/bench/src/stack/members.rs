@@ -2,7 +2,7 @@
 
 use super::access::Access;
 use super::build::geom;
-use super::build::step::{Interpreter, Step};
+use super::build::step::Interpreter;
 use super::kernel::loopdev::LoopRange;
 use super::kernel::node::Node;
 use results::case::Target;
@@ -112,11 +112,10 @@ impl Requirements {
 
     /// Puts a layer of our own over a device that will be written. It covers only the space that is used.
     pub fn hold(&self, device: &Node, steps: &mut dyn Interpreter) -> Result<Node> {
-        let name = steps.name(tag::DEVICE);
         match self.backend {
             Backend::Files => Ok(device.clone()),
-            Backend::DeviceMapper => steps.run(Step::linear(name, device, device.size, false)),
-            Backend::Geom => steps.run(geom::limit(&name, device)),
+            Backend::DeviceMapper => steps.pass_through(tag::DEVICE, device, false),
+            Backend::Geom => geom::limit(tag::DEVICE, device, steps),
         }
     }
 
@@ -134,35 +133,21 @@ impl Requirements {
         };
 
         if self.backend == Backend::Geom && !is_held {
-            let label = steps.name(tag::DISK);
             let file = (self.target == Target::File).then_some(node.path.as_path());
-            let disk = steps.run(geom::memory_disk(&label, file, node.size))?;
-            let name = steps.name(tag::MEMBER);
-            node = steps.run(geom::limit(&name, &disk))?;
+            let disk = geom::memory_disk(file, node.size, steps)?;
+            node = geom::limit(tag::MEMBER, &disk, steps)?;
         }
 
         if self.unfilled.is_some() {
-            let least = node.size.min(Bytes::mib(16));
-            let patience = Duration::ZERO;
-            steps.run(Step::Fill {
-                node: Node {
-                    size: least,
-                    ..node.clone()
-                },
-                least,
-                patience,
-            })?;
+            let mut start = node.clone();
+            start.size = node.size.min(Bytes::mib(16));
+            steps.fill_all(start)?;
             if self.target != Target::Device && self.backend != Backend::Geom {
-                node = steps.run(Step::Extend { file: node })?;
+                steps.extend(&node)?;
             }
         } else if !window.read_only {
             let least = self.least_of(node.size);
-            let patience = self.patience / self.members;
-            node = steps.run(Step::Fill {
-                node,
-                least,
-                patience,
-            })?;
+            node = steps.fill(node, least, self.patience / self.members)?;
         }
         if self.backend != Backend::DeviceMapper || is_held {
             return Ok(Member {
@@ -173,19 +158,14 @@ impl Requirements {
         }
 
         // Under a mapping of ours, a member is hidden from udev, and known to `cleanup`.
-        let looped = steps.run(Step::Loop {
-            file: node.clone(),
-            window: LoopRange {
-                size: node.size,
-                ..window
-            },
-        })?;
-        let name = steps.name(if window.read_only {
+        let size = node.size;
+        let looped = steps.attach_loop(&node, LoopRange { size, ..window })?;
+        let role = if window.read_only {
             tag::WINDOW
         } else {
             tag::MEMBER
-        });
-        let mapped = steps.run(Step::linear(name, &looped, looped.size, window.read_only))?;
+        };
+        let mapped = steps.pass_through(role, &looped, window.read_only)?;
         Ok(Member {
             filled: node,
             looped: Some(looped),

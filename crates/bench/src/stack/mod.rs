@@ -22,7 +22,7 @@ pub use build::folder::{Folder, Unlocked, Unlocker};
 pub(crate) use build::layers;
 pub use build::printer::Printer;
 pub use build::runner::Runner;
-pub use build::step::{DmTable, Interpreter, Product, Step};
+pub use build::step::{DmTable, Interpreter, Product};
 pub use in_use::{InUse, VolumeDevices};
 pub use kernel::modules::{lacks_members, load_dm_crypt, load_module};
 pub use kernel::node::Node;

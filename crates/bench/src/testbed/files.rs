@@ -7,6 +7,7 @@ use crate::stack::{Backing, Folder};
 use results::case::Case;
 use std::time::Duration;
 use system::error::{Error, Result};
+use system::host::block::Moved;
 use system::host::usage::Meter;
 
 use super::timed::{Timed, metered};
@@ -14,10 +15,7 @@ use super::timed::{Timed, metered};
 fn timed(backing: &Backing, way: usize, work: impl FnOnce() -> Result<Pass>) -> Result<Timed> {
     let before = backing.moved();
     let (Pass { tally, seconds }, cores) = metered(Meter::Machine, work)?;
-    let moved = backing
-        .moved()
-        .zip(before)
-        .map(|(after, before)| after.since(before));
+    let moved = Moved::between(before, backing.moved());
 
     let mut tallies = [Tally::new()?, Tally::new()?];
     tallies[way] = tally;

@@ -5,7 +5,7 @@ use super::timer::{Timer, Workspace};
 use super::volume::FoundVolume;
 use crate::plan::{EngineChoice, Machine, Place};
 use crate::scheme::{self, Built, Driver, Environment, Scheme};
-use crate::stack::{Access, Backing, UserMapping};
+use crate::stack::{Access, Backing, UserMapping, layers};
 use cipher::Keyed;
 use indexmap::{IndexMap, IndexSet};
 use results::case::{Case, Engine, Layout, Setup, Target, Unmeasured, Workload};
@@ -149,7 +149,6 @@ impl Testbed {
     pub fn medium(&self, setup: &Setup) -> StorageTraits {
         let backing = self.backing_of(setup);
         let can_share = setup
-            .source
             .engine()
             .is_some_and(|engine| self.schemes[&engine].shares_storage());
         StorageTraits {
@@ -169,14 +168,24 @@ impl Testbed {
         driver: Option<&str>,
     ) -> Result<Option<String>> {
         system::interrupt::check()?;
-        let why = self.schemes[&engine].lacks(&mut self.context, keyed, driver)?;
+        let description = engine.description();
+        let mut why = None;
+        if description.own_ciphers().is_some() {
+            why = description.check_cipher(keyed).err().map(|one| one.reason);
+        }
+        if why.is_none() && !self.context.dry {
+            why = engine.program().and_then(layers::lacks_program);
+        }
+        if why.is_none() {
+            why = self.schemes[&engine].lacks(&mut self.context, keyed, driver)?;
+        }
         Ok(why.map(|why| keyed.spec.likely_typo().unwrap_or(why)))
     }
 
     /// Why this machine cannot run a case, if it cannot.
     pub fn obstacle(&mut self, case: &Case) -> Result<Option<Unmeasured>> {
         let setup = &case.setup;
-        let (Ok(()), Some(engine)) = (scheme::check(case), setup.source.engine()) else {
+        let (Ok(()), Some(engine)) = (scheme::check(case), setup.engine()) else {
             return Ok(scheme::check(case).err());
         };
         if let Some(why) = self
@@ -214,7 +223,7 @@ impl Testbed {
     pub fn open(&mut self, case: &Case) -> Result<Opened> {
         let setup = &case.setup;
         let key = build_key(case);
-        let engine = setup.source.engine().ok_or_else(|| {
+        let engine = setup.engine().ok_or_else(|| {
             Error::failed(format!(
                 "{} is another tool, and cannot be run",
                 setup.source
@@ -229,9 +238,7 @@ impl Testbed {
 
         let is_new = !self.open.contains_key(&key);
         if is_new {
-            self.context.many_files = case.workload.is_files();
-            let built =
-                self.schemes[&engine].open(&mut self.context, setup, case.unit() as usize)?;
+            let built = self.schemes[&engine].open(&mut self.context, case)?;
             self.open.insert(key.clone(), built);
         }
         let built = &self.open[&key];

@@ -9,7 +9,7 @@ mod timed;
 mod timer;
 pub mod volume;
 
+pub use crate::load::Timing;
 pub use held::{Opened, StorageTraits, Testbed, builds};
 pub use needs::requirements;
 pub use timed::Timed;
-pub use timer::Timing;

@@ -28,7 +28,7 @@ pub fn requirements(plan: &Plan, wanted: &[usize], patience: Duration) -> Vec<Re
 
     let mut all: BTreeMap<Target, Requirements> = BTreeMap::new();
     for Case { setup, workload } in cases() {
-        let (Some(target), Some(engine)) = (setup.target(), setup.source.engine()) else {
+        let (Some(target), Some(engine)) = (setup.target(), setup.engine()) else {
             continue;
         };
         let is_on_volume = target == Target::File && setup.is_in_use();

@@ -7,6 +7,7 @@ use crate::scheme;
 use crate::stack::cleanup::{self, Consent};
 use crate::stack::{Backing, layers};
 use indexmap::IndexSet;
+use itertools::Itertools;
 use results::case::{Case, Fidelity, Source, Target};
 use results::event::{Cache, Event};
 use results::settings::Strategy;
@@ -20,19 +21,14 @@ use system::text::{command_line, count, list};
 use system::ui;
 use system::units::{Bytes, significant};
 
-fn programs(case: &Case) -> Vec<String> {
-    let Some(engine) = case
-        .setup
-        .source
-        .engine()
-        .filter(|engine| engine.makes_volumes())
-    else {
+fn programs(Case { setup, .. }: &Case) -> Vec<String> {
+    let Some(engine) = setup.engine().filter(|one| one.makes_volumes()) else {
         return Vec::new();
     };
-    let scheme = scheme::of(engine);
-    let own = scheme.programs().iter().chain(scheme.backend().programs());
-    own.map(ToString::to_string)
-        .chain(layers::programs(&case.setup))
+    let own = scheme::of(engine).backend().programs();
+    own.iter()
+        .map(ToString::to_string)
+        .chain(layers::programs(setup))
         .collect()
 }
 
@@ -84,11 +80,8 @@ impl Testbed {
 
     fn remove_leftovers(&mut self) {
         let access = self.access();
-        match cleanup::sweep(Consent::Devices(if access.destroy {
-            &access.device
-        } else {
-            &[]
-        })) {
+        let devices: &[_] = if access.destroy { &access.device } else { &[] };
+        match cleanup::sweep(Consent::Devices(devices)) {
             Ok(removed) if removed.is_empty() => {}
             Ok(removed) => ui::say(format!(
                 "Removed {} that a killed run had left.",
@@ -135,7 +128,7 @@ impl Testbed {
             .map_or((Bytes(0), 1), |backing| (backing.size, backing.members()))
     }
 
-    pub fn wears(&self) -> bool {
+    pub fn writes_to_disk(&self) -> bool {
         self.written_backing()
             .is_some_and(|backing| !backing.in_memory() && !backing.disk.read_only)
     }
@@ -171,12 +164,10 @@ impl Testbed {
         }
 
         let engines: IndexSet<Source> = plan.cases.iter().map(|case| case.setup.source).collect();
-        let reasons = Vec::from_iter(self.passed_over.iter().cloned()).join("; ");
-        let reasons = if reasons.is_empty() {
-            reasons
-        } else {
-            format!(" ({reasons})")
-        };
+        let mut reasons = self.passed_over.iter().join("; ");
+        if !reasons.is_empty() {
+            reasons = format!(" ({reasons})");
+        }
         // The next line says whether anything is written.
         let unmarked = disk.clone().map(|disk| Disk {
             read_only: false,
@@ -205,7 +196,7 @@ impl Testbed {
                 .is_some_and(|backing| backing.disk.read_only)
             {
                 "Nothing is written to it.".into()
-            } else if !self.wears() {
+            } else if !self.writes_to_disk() {
                 format!("It needs {space} of memory, and writes to no disk.")
             } else if disk.read_only {
                 format!("Your files are not touched; writes go to scratch files of {space}.")
@@ -219,13 +210,6 @@ impl Testbed {
                 format!("It first fills {space} of space.")
             },
         );
-    }
-
-    pub fn writes_to_disk(&self) -> bool {
-        self.wears()
-            && self
-                .written_backing()
-                .is_some_and(|backing| !backing.disk.read_only)
     }
 
     fn warn_of_encrypted_baseline(&self, disk: &Disk) {
@@ -264,11 +248,7 @@ impl Testbed {
         }
 
         events.extend(self.context.events.iter().cloned());
-        let modules: Vec<String> = self
-            .schemes
-            .values()
-            .flat_map(|scheme| scheme.loaded_modules())
-            .collect();
+        let modules = self.context.loaded_modules.clone();
         if !modules.is_empty() {
             events.push(Event::LoadedModules(modules));
         }

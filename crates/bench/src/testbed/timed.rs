@@ -25,29 +25,6 @@ pub fn metered<T>(meter: Meter, work: impl FnOnce() -> Result<T>) -> Result<(T, 
     Ok((done, cores))
 }
 
-pub fn sample(
-    direction: Direction,
-    bytes: u64,
-    seconds: f64,
-    operations: u64,
-    cpu_seconds: Option<f64>,
-) -> Sample {
-    Sample {
-        case: 0,
-        round: 0,
-        direction,
-        bytes,
-        seconds,
-        operations,
-        latency: None,
-        cpu_seconds,
-        load: usage::load(),
-        unconfirmed: false,
-        disturbed: false,
-        background: 0,
-    }
-}
-
 /// One or more passes of I/O, with what the machine saw of them.
 pub struct Timed {
     pub outcome: Outcome,
@@ -116,13 +93,9 @@ impl Timed {
                 unconfirmed: share.map_or(case.setup.target() != Some(Target::Ram), |share| {
                     share < CONFIRMED_SHARE
                 }),
-                ..sample(
-                    direction,
-                    tally.bytes,
-                    *seconds,
-                    tally.operations,
-                    self.cpu_seconds,
-                )
+                cpu_seconds: self.cpu_seconds,
+                load: usage::load(),
+                ..Sample::new(direction, tally.bytes, *seconds, tally.operations)
             });
         }
         Ok(samples)

@@ -1,8 +1,9 @@
 //! Times one case on what was built, and checks that the bytes really moved.
 
 use super::files;
-use super::timed::{Timed, metered, sample};
-use crate::load::{self, Buffer, Job, Queue, Slice, Surface};
+use super::timed::{Timed, metered};
+use crate::load::{self, Buffer, Job, Queue, Surface, Timing};
+use crate::plan::wear;
 use crate::scheme::Built;
 use crate::stack::{Backing, Folder};
 use cipher::transform::Way;
@@ -10,36 +11,12 @@ use indexmap::IndexSet;
 use results::case::{Case, Direction, Io, Rw, Workload};
 use results::event::Event;
 use results::record::Sample;
-use std::time::Duration;
 use system::error::{Error, Result};
 use system::host;
 use system::host::block::Dev;
-use system::host::usage::Meter;
+use system::host::block::Moved;
+use system::host::usage::{self, Meter};
 use system::units::Bytes;
-
-/// When a pass of I/O ends, and what of it is timed.
-#[derive(Clone, Copy, Debug)]
-pub struct Timing {
-    pub time: Duration,
-    pub write_cap: Option<Bytes>,
-    pub slice: Option<Slice>,
-    /// So much of the flush is not counted.
-    pub free_flush: Duration,
-    /// Sequential work goes on from where the last such pass ended.
-    pub continues: bool,
-}
-
-impl Timing {
-    pub fn whole(time: Duration, write_cap: Option<Bytes>) -> Self {
-        Self {
-            time,
-            write_cap,
-            slice: None,
-            free_flush: Duration::ZERO,
-            continues: false,
-        }
-    }
-}
 
 /// What is kept from one pass to the next.
 pub struct Workspace {
@@ -82,70 +59,69 @@ impl Timer<'_> {
     /// One sample for each direction. The caller fills in the case and the round.
     pub fn sample(&mut self, timing: Timing) -> Result<Vec<Sample>> {
         let case = self.case;
-        let built = self.built;
-        let mut samples = Vec::new();
-
-        match (case.workload, &built.cipher) {
-            _ if case.workload.is_files() => {
-                let (backing, folder) = self
-                    .backing
-                    .zip(built.folder.as_ref())
-                    .ok_or_else(|| Error::failed("there is no filesystem"))?;
-                for timed in files::take(backing, folder, case, timing.time)? {
-                    samples.extend(timed.samples(case)?);
-                }
-            }
-            // A mapping over RAM encrypts when it is written to, and decrypts when it is read.
-            (Workload::Cipher { block, threads }, _) if built.surface.is_some() => {
-                for (rw, direction) in [
-                    (Rw::Write, Direction::Encrypt),
-                    (Rw::Read, Direction::Decrypt),
-                ] {
-                    let workload = Workload::Io(Io {
-                        threads,
-                        ..Io::new(rw, block, 1)
-                    });
-                    let taken = self
-                        .pass(
-                            &Case {
-                                workload,
-                                ..case.clone()
-                            },
-                            timing,
-                        )?
-                        .samples(case)?;
-                    samples.extend(taken.into_iter().map(|sample| Sample {
-                        direction,
-                        latency: None,
-                        ..sample
-                    }));
-                }
-            }
-            (Workload::Cipher { block, .. }, Some(cipher)) => {
-                self.note_pieces(&case.workload);
-                // Growing the buffer is not the cipher's work.
-                let buffer = &mut self.workspace.buffer;
-                buffer.grow(1 << 20)?;
-
-                for (way, direction) in [
-                    (Way::Encrypt, Direction::Encrypt),
-                    (Way::Decrypt, Direction::Decrypt),
-                ] {
-                    let run =
-                        || load::memory::run(cipher, way, &case.workload, timing.time, buffer);
-                    let ((bytes, seconds), cores) = metered(Meter::Process, run)?;
-                    samples.push(sample(
-                        direction,
-                        bytes,
-                        seconds,
-                        bytes / block.0,
-                        cores.map(|cores| cores * seconds),
-                    ));
-                }
-            }
-            _ => samples = self.pass(case, timing)?.samples(case)?,
-        }
+        let mut samples = if case.workload.is_files() {
+            self.sample_files(timing)?
+        } else if case.workload.io().is_some() {
+            self.pass(case, timing)?.samples(case)?
+        } else if self.built.surface.is_some() {
+            self.sample_mapping(timing)?
+        } else {
+            self.sample_cipher(timing)?
+        };
         samples.retain(|sample| sample.bytes > 0 && sample.seconds > 0.0);
+        Ok(samples)
+    }
+
+    fn sample_files(&self, timing: Timing) -> Result<Vec<Sample>> {
+        let (Some(backing), Some(folder)) = (self.backing, &self.built.folder) else {
+            return Err(Error::failed("there is no filesystem"));
+        };
+        let [written, read] = files::take(backing, folder, self.case, timing.time)?;
+        Ok([written.samples(self.case)?, read.samples(self.case)?].concat())
+    }
+
+    /// A mapping over RAM encrypts when it is written to, and decrypts when it is read.
+    fn sample_mapping(&mut self, timing: Timing) -> Result<Vec<Sample>> {
+        let mut case = self.case.clone();
+        let mut io = Io::new(Rw::Write, case.workload.block(), 1);
+        io.threads = case.workload.threads();
+        let mut samples = Vec::new();
+        for (rw, direction) in [
+            (Rw::Write, Direction::Encrypt),
+            (Rw::Read, Direction::Decrypt),
+        ] {
+            case.workload = Workload::Io(Io { rw, ..io });
+            for mut sample in self.pass(&case, timing)?.samples(&case)? {
+                sample.direction = direction;
+                sample.latency = None;
+                samples.push(sample);
+            }
+        }
+        Ok(samples)
+    }
+
+    fn sample_cipher(&mut self, timing: Timing) -> Result<Vec<Sample>> {
+        let workload = &self.case.workload;
+        let Some(cipher) = &self.built.cipher else {
+            return Err(Error::failed("there is nothing to measure"));
+        };
+        self.note_pieces(workload);
+        // Growing the buffer is not the cipher's work.
+        let buffer = &mut self.workspace.buffer;
+        buffer.grow(1 << 20)?;
+        let mut samples = Vec::new();
+        for (way, &direction) in [Way::Encrypt, Way::Decrypt]
+            .into_iter()
+            .zip(workload.directions())
+        {
+            let run = || load::memory::run(cipher, way, workload, timing.time, buffer);
+            let ((bytes, seconds), cores) = metered(Meter::Process, run)?;
+            samples.push(Sample {
+                cpu_seconds: cores.map(|cores| cores * seconds),
+                load: usage::load(),
+                ..Sample::new(direction, bytes, seconds, bytes / workload.block().0)
+            });
+        }
         Ok(samples)
     }
 
@@ -178,7 +154,7 @@ impl Timer<'_> {
     }
 
     /// One pass of a case's I/O.
-    pub fn pass(&mut self, case: &Case, timing: Timing) -> Result<Timed> {
+    pub fn pass(&mut self, case: &Case, mut timing: Timing) -> Result<Timed> {
         let built = self.built;
         let (Some(io), Some(surface), Some(backing)) =
             (case.workload.io(), &built.surface, self.backing)
@@ -201,14 +177,11 @@ impl Timer<'_> {
             .transpose()?;
 
         let in_process = !case.setup.source.makes_volumes();
+        let queue_bytes = Bytes(wear::queue_bytes(case));
+        timing.write_cap = timing.write_cap.map(|cap| cap.max(queue_bytes));
         let job = Job {
             io,
-            time: timing.time,
-            write_cap: timing
-                .write_cap
-                .map(|cap| cap.max(Bytes(io.block.0 * case.workload.in_flight()))),
-            slice: timing.slice,
-            free_flush: timing.free_flush,
+            timing,
             position: timing.continues.then_some(self.workspace.position),
             copy_to: copy_to.as_ref(),
             cipher: built.cipher.as_deref(),
@@ -233,22 +206,14 @@ impl Timer<'_> {
 
         let before = backing.moved();
         let disks_before = backing.moved_on_disks();
-        let (outcome, cores) = metered(
-            if in_process {
-                Meter::Process
-            } else {
-                Meter::Machine
-            },
-            || ready.run(),
-        )?;
-        let moved = backing
-            .moved()
-            .zip(before)
-            .map(|(after, before)| after.since(before));
-        let on_disks = backing
-            .moved_on_disks()
-            .zip(disks_before)
-            .map(|(after, before)| after.since(before));
+        let meter = if in_process {
+            Meter::Process
+        } else {
+            Meter::Machine
+        };
+        let (outcome, cores) = metered(meter, || ready.run())?;
+        let moved = Moved::between(before, backing.moved());
+        let on_disks = Moved::between(disks_before, backing.moved_on_disks());
         check_steady()?;
 
         let own: u64 = outcome.tallies.iter().map(|tally| tally.bytes).sum();

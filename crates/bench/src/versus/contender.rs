@@ -181,13 +181,13 @@ impl Contender {
             old.cases != new.cases
                 || (&old.host.kernel, &old.host.cpu) != (&new.host.kernel, &new.host.cpu)
         };
-        match () {
-            () if record.ending().is_none() => Err("its result was cut off".into()),
-            () if self.record().is_some_and(differs) => {
-                Err("its cases, kernel or CPU were not those of its first turn".into())
-            }
-            () => Ok(record),
+        if record.ending().is_none() {
+            return Err("its result was cut off".into());
         }
+        if self.record().is_some_and(differs) {
+            return Err("its cases, kernel or CPU were not those of its first turn".into());
+        }
+        Ok(record)
     }
 
     fn keep(
@@ -222,8 +222,19 @@ impl Contender {
                 Entry::End(_) => continue,
                 Entry::Throttled {} => {}
                 Entry::Exclusion(verdict) if verdict.status == results::case::Status::Failed => {}
-                _ if !is_first => continue,
-                _ => {}
+                Entry::Exclusion(_)
+                | Entry::Proof(_)
+                | Entry::Screening(_)
+                | Entry::Summary(_)
+                | Entry::Kdf(_)
+                | Entry::Trial(_)
+                | Entry::Stretch(_)
+                | Entry::Event(_)
+                | Entry::Note(_) => {
+                    if !is_first {
+                        continue;
+                    }
+                }
             }
             recorder.push(entry)?;
         }
@@ -238,10 +249,9 @@ impl Contender {
     ) -> Result<Option<TurnTime>> {
         let start = Instant::now();
         let label = self.prefix.label.clone();
-        let heard = self.ask(order, stage).map_err(|error| match error.exit {
-            Exit::Interrupted => error,
-            _ => error.within(&label),
-        })?;
+        let heard = self.ask(order, stage).map_err(|error| error.within(&label));
+        system::interrupt::check()?;
+        let heard = heard?;
         if self.is_trying_kvm(stage) && heard.status.is_none() && !heard.greeted {
             ui::warn(format!(
                 "{label} did not start under KVM in {}, so all guests are emulated",
@@ -262,8 +272,7 @@ impl Contender {
         }
 
         let took = start.elapsed();
-        let turn = self.result(&heard, start.elapsed());
-        let turn = match turn {
+        let turn = match self.result(&heard, took) {
             Ok(turn) => turn,
             Err(why) => {
                 self.losses += 1;

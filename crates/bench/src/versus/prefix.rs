@@ -110,16 +110,19 @@ impl Prefix {
     pub fn command(&self, program: &str, arguments: &[String], emulates: bool) -> Vec<String> {
         let has_shell = |word: &String| host::file_name(Path::new(word)) == "ssh";
         let inner = [&[program.into()], arguments].concat();
-        let rest = match () {
+        let mut words = self.words.clone();
+        if self.boots && emulates {
             // Emulated CPUs that run side by side can miss the kernel patching itself, and hang.
-            () if self.boots && emulates => {
-                tool::command!["--disable-kvm", "--cpus=1", "--exec", command_line(&inner)]
-            }
-            () if self.boots => vec!["--exec".into(), command_line(&inner)],
-            () if self.words.iter().any(has_shell) => vec![command_line(&inner)],
-            () => inner,
-        };
-        [self.words.clone(), rest].concat()
+            words.extend(tool::command!["--disable-kvm", "--cpus=1"]);
+        }
+        if self.boots {
+            words.extend(tool::command!["--exec", command_line(&inner)]);
+        } else if self.words.iter().any(has_shell) {
+            words.push(command_line(&inner));
+        } else {
+            words.extend(inner);
+        }
+        words
     }
 }
 

@@ -26,11 +26,10 @@ fn old_cost(volume: &Volume, slot: u32) -> Option<Cost> {
 }
 
 /// What it does, starting with a verb.
-pub fn title(
-    Fix {
+pub fn title(fix: &Fix) -> String {
+    let Fix {
         operation, volume, ..
-    }: &Fix,
-) -> String {
+    } = fix;
     let name = name(volume);
     match operation {
         Operation::RepairHeader => format!("repair the header of {name}"),
@@ -70,11 +69,10 @@ fn is_weaker(volume: &Volume, slot: u32, new: &SlotSettings) -> bool {
         .is_some_and(|old| new.cost.guesses_per_second() > old.guesses_per_second())
 }
 
-fn duration(
-    Fix {
+fn duration(fix: &Fix) -> String {
+    let Fix {
         operation, volume, ..
-    }: &Fix,
-) -> String {
+    } = fix;
     match operation {
         Operation::Flags(settings)
             if volume.is_needed_early()

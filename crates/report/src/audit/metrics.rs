@@ -2,6 +2,7 @@
 
 use super::{unlocking, volumes};
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use std::time::{SystemTime, UNIX_EPOCH};
 use system::text::printable;
 use volume::audit::{Audit, Evidence, Severity};
@@ -68,7 +69,7 @@ pub fn metrics(evidence: &Evidence, audit: &Audit, time: SystemTime) -> String {
             ("volume", volume.name.clone()),
             ("format", volumes::format(volume).unwrap_or_default().into()),
             ("cipher", volumes::cipher(volume).unwrap_or_default()),
-            ("unlocked_by", Vec::from_iter(methods).join(",")),
+            ("unlocked_by", methods.into_iter().join(",")),
         ];
         (labels, 1)
     });

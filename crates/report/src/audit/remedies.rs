@@ -1,6 +1,7 @@
 //! What to do about a finding: the change in words, or why none is offered.
 
 use super::{findings, reason};
+use itertools::Itertools;
 use volume::audit::{Finding, Proposal, Remedy};
 use volume::plan::Change;
 use volume::{Reason, VolumeFormat};
@@ -9,7 +10,7 @@ pub fn advise(finding: &Finding) -> String {
     let command = match &finding.remedy {
         Remedy::Manual => return findings::of(&finding.fault).remedy.into(),
         Remedy::Change(proposals) => {
-            return proposals.iter().map(proposal).collect::<Vec<_>>().join(" ");
+            return proposals.iter().map(proposal).join(" ");
         }
         Remedy::ListDrivers => "cat /proc/crypto",
         Remedy::Dump {

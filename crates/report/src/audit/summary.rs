@@ -5,6 +5,7 @@ use crate::names;
 use crate::render::document::Block;
 use crate::render::sheet::{Sheet, cells};
 use cipher::Keyed;
+use itertools::Itertools;
 use system::text::list;
 use volume::audit::Evidence;
 use volume::{Filesystem, Storage, Volume};
@@ -155,9 +156,5 @@ fn description(volume: &Volume, filesystems: &[Filesystem]) -> String {
     } else {
         format!("{}: {format}", volume.name)
     };
-    [start]
-        .into_iter()
-        .chain(cipher(volume))
-        .collect::<Vec<_>>()
-        .join(", ")
+    [start].into_iter().chain(cipher(volume)).join(", ")
 }

@@ -1,5 +1,6 @@
 //! How a volume is unlocked, in a sentence and for programs.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 use system::text::list;
 use volume::methods::{self, Method};
@@ -117,14 +118,14 @@ pub fn sentence(volume: &Volume) -> Option<String> {
     };
     let mut sentences = indexmap::IndexSet::from([format!(
         "Unlocked{when} by {}.",
-        Vec::from_iter(ways).join(", or by ")
+        ways.into_iter().join(", or by ")
     )]);
     sentences.extend(
         all.iter()
             .flat_map(|one| protections(volume, one))
             .map(String::from),
     );
-    Some(Vec::from_iter(sentences).join(" "))
+    Some(sentences.into_iter().join(" "))
 }
 
 fn source_json(source: &KeySource) -> Value {

@@ -1,7 +1,7 @@
 //! What an audit saw of each volume.
 
 use crate::policy::NOTICEABLE_SECONDS;
-use crate::render::document::{Block, Cell, Kind, Table, Tone};
+use crate::render::document::{Block, Cell, Kind, Table};
 use crate::render::sheet::{Sheet, cells};
 use cipher::kdf::Rates;
 use indexmap::IndexSet;
@@ -60,11 +60,8 @@ pub fn blocks(volumes: &[Volume], rates: &Rates) -> Vec<Block> {
     let summary = Table::new(&columns, volumes.iter().map(row).collect());
     let mut blocks = Vec::from_iter(summary.has_header().then_some(Block::Table(summary)));
     for volume in volumes {
-        let rows: Vec<Vec<Cell>> = details(volume, rates)
-            .into_iter()
-            .map(|(name, value)| vec![Cell::new(name).tone(Tone::Quiet), Cell::new(value)])
-            .collect();
-        if rows.is_empty() {
+        let details = Table::facts(details(volume, rates));
+        if details.columns.is_empty() {
             continue;
         }
 
@@ -76,10 +73,7 @@ pub fn blocks(volumes: &[Volume], rates: &Rates) -> Vec<Block> {
             };
             blocks.push(Block::Heading(name.into()));
         }
-        blocks.push(Block::Table(Table::new(
-            &[("", Kind::Word), ("", Kind::Prose)],
-            rows,
-        )));
+        blocks.push(Block::Table(details));
     }
     blocks
 }
@@ -102,7 +96,9 @@ pub fn sheet(volumes: &[Volume], rates: &Rates) -> Sheet {
                     ..
                 } => (memory, passes, threads, None),
                 Protection::Pbkdf2 { iterations, .. } => (None, None, None, iterations),
-                _ => Default::default(),
+                Protection::TrueCrypt | Protection::BitLocker(_) | Protection::Unknown => {
+                    Default::default()
+                }
             };
             let seconds = unlock::slot_seconds(volume, slot, rates)
                 .filter(|_| rates.is_measured && volume.is_luks());
@@ -145,7 +141,7 @@ pub fn sheet(volumes: &[Volume], rates: &Rates) -> Sheet {
     Sheet::new(COLUMNS, volumes.iter().map(row))
 }
 
-fn details(volume: &Volume, rates: &Rates) -> Vec<(String, String)> {
+fn details(volume: &Volume, rates: &Rates) -> Vec<(String, Option<String>)> {
     let above = volume.mapping.as_ref().map(|mapping| &mapping.above);
     let mounted = above.map(|above| {
         let mounts = above
@@ -186,15 +182,13 @@ fn details(volume: &Volume, rates: &Rates) -> Vec<(String, String)> {
             flags(volume.crypttab.as_ref().map(|entry| &entry.flags)),
         ),
     ];
-    let facts = facts
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.to_string(), value?)));
+    let facts = facts.map(|(name, value)| (name.to_string(), value));
 
     let slots = by_number(volume).into_iter().map(|slot| {
         let name = slot
             .number
             .map_or("slot".into(), |number| format!("slot {number}"));
-        (name, keyslot(volume, slot, rates))
+        (name, Some(keyslot(volume, slot, rates)))
     });
     let idle = volume
         .header
@@ -204,10 +198,10 @@ fn details(volume: &Volume, rates: &Rates) -> Vec<(String, String)> {
     let idle = idle.map(|token| {
         (
             format!("token {}", token.number),
-            format!("{}, opens no slot", token.kind),
+            Some(format!("{}, opens no slot", token.kind)),
         )
     });
-    facts.chain(slots).chain(idle).collect()
+    facts.into_iter().chain(slots).chain(idle).collect()
 }
 
 fn joined(words: impl IntoIterator<Item = String>) -> Option<String> {
@@ -317,15 +311,13 @@ fn listed_in(volume: &Volume) -> Option<String> {
 fn keyslot(volume: &Volume, slot: &Keyslot, rates: &Rates) -> String {
     let mut parts = vec![kdf(&slot.protection)];
     match slot.protection {
-        Protection::Pbkdf2 {
-            iterations: Some(count),
-            ..
-        } => parts.push(format!("{count} iterations")),
-        Protection::Argon2 {
-            passes: Some(count),
-            ..
-        } => parts.push(format!("{count} passes")),
-        _ => {}
+        Protection::Pbkdf2 { iterations, .. } => {
+            parts.extend(iterations.map(|count| format!("{count} iterations")))
+        }
+        Protection::Argon2 { passes, .. } => {
+            parts.extend(passes.map(|count| format!("{count} passes")))
+        }
+        Protection::TrueCrypt | Protection::BitLocker(_) | Protection::Unknown => {}
     }
     let seconds = unlock::slot_seconds(volume, slot, rates).filter(|seconds| {
         *seconds >= NOTICEABLE_SECONDS && volume.is_luks() && slot.cost().is_some()

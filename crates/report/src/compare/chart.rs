@@ -1,12 +1,11 @@
 //! The chart of a comparison: each later run as a bar under the first.
 
-use super::{by_row, label, measure, parts_of_both};
+use super::{by_row, label, measure, parts_of_both, verdict};
 use crate::labels;
 use crate::render::chart::{Bar, Chart, Panel, Shape};
 use crate::render::document::{Block, Tone};
-use crate::sentences::figures::signed;
-use results::analysis::compare::change::SpeedChange;
-use results::analysis::compare::comparison::{Comparison, Side};
+use results::analysis::compare::SpeedChange;
+use results::analysis::compare::{Comparison, Side};
 use results::analysis::{Measure, Row};
 use system::group::grouped;
 
@@ -15,13 +14,7 @@ const MOST_CHARTED: usize = 6;
 
 fn bar(label: String, row: &Row, measure: Measure, change: Option<&SpeedChange>) -> Option<Bar> {
     let score = row.score(measure)?;
-    let mark = change.map(|change| {
-        format!(
-            ", {} {}",
-            signed(change.shown(change.raw.point)),
-            change.verdict
-        )
-    });
+    let mark = change.map(|change| format!(", {}", verdict(change)));
     Some(Bar {
         label,
         shown: labels::figure(row, measure)? + &mark.unwrap_or_default(),
@@ -30,9 +23,7 @@ fn bar(label: String, row: &Row, measure: Measure, change: Option<&SpeedChange>)
         } else {
             score.recip()
         },
-        interval: row
-            .figure(|all| all.low.zip(all.high))
-            .filter(|_| measure == Measure::Speed),
+        interval: row.interval().filter(|_| measure == Measure::Speed),
         baseline: None,
         tone: if change.is_some() {
             row.security.into()

@@ -1,14 +1,13 @@
 //! Many results at once: a grid of kernels and settings, or a fleet of hosts.
 
-use super::Differences;
 use super::MOST_COLUMNS;
-use crate::render::document::{Block, Cell, Kind, Section, Table};
+use crate::render::document::{Block, Cell, Kind, Table};
 use crate::sentences::figures::signed;
-use results::analysis::compare::change::Verdict;
-use results::analysis::compare::comparison::{Comparison, Side};
-use results::analysis::compare::fleet::Fleet;
+use itertools::Itertools;
+use results::analysis::compare::Verdict;
+use results::analysis::compare::{Comparison, Side};
+use results::analysis::compare::{Difference, Fleet, HostGroup};
 use results::analysis::stats;
-use system::group::grouped;
 use system::units::Speed;
 use system::units::percent;
 
@@ -16,18 +15,12 @@ use system::units::percent;
 pub fn grid(
     sides: &[Side],
     comparisons: &[Comparison],
-    differences: &Differences,
+    differences: &[Difference],
 ) -> Option<Block> {
     let facts = |at: usize| {
-        differences.get(at).map(|(fact, values)| {
-            (
-                fact.clone(),
-                values
-                    .iter()
-                    .map(|value| value.clone().unwrap_or_default())
-                    .collect::<Vec<_>>(),
-            )
-        })
+        let (fact, values) = differences.get(at)?;
+        let values = values.iter().map(|one| one.clone().unwrap_or_default());
+        Some((fact.clone(), values.collect()))
     };
     // A pasted table has no facts, but names its runs by them.
     let words: Option<Vec<(String, String)>> = sides
@@ -57,14 +50,8 @@ fn laid_out(
     axes: (GridAxis, GridAxis),
 ) -> Option<Block> {
     let ((down_name, down), (across_name, across)) = axes;
-    let distinct = |values: &[String]| {
-        grouped(values.iter().cloned(), String::clone)
-            .into_iter()
-            .map(|mut same| same.remove(0))
-            .collect::<Vec<_>>()
-    };
-    let lines = distinct(&down);
-    let columns = distinct(&across);
+    let lines = down.iter().unique().cloned().collect_vec();
+    let columns = across.iter().unique().cloned().collect_vec();
     if lines.len() * columns.len() != sides.len()
         || lines.len() == 1
         || !(2..=MOST_COLUMNS).contains(&columns.len())
@@ -107,32 +94,20 @@ fn laid_out(
         .into_iter()
         .chain(titles.iter().map(|title| (title.as_str(), Kind::Number)))
         .collect();
-    Some(Block::Table(Table::in_sections(
-        &header,
-        vec![Section {
-            title: Some("All cases together, against run 1".into()),
-            rows,
-        }],
-    )))
+    let title = "All cases together, against run 1";
+    Some(Block::Table(Table::titled(title, &header, rows)))
 }
 
 pub fn fleet(sides: &[Side], fleet: &Fleet) -> (Block, Vec<String>) {
-    let row = |kind: &results::analysis::compare::fleet::HostGroup| {
-        let (low, high) = kind
-            .hosts
-            .iter()
-            .fold((f64::INFINITY, 0f64), |(low, high), (_, one)| {
-                (low.min(*one), high.max(*one))
-            });
-        let figures = [
+    let row = |kind: &HostGroup| {
+        let (low, high) = stats::range(kind.hosts.iter().map(|(_, one)| *one));
+        vec![
+            Cell::new(&kind.cpu),
+            Cell::new(&kind.kernel),
             Cell::new(kind.hosts.len()),
             Cell::new(format!("{:.2}×", kind.median)),
             Cell::new(format!("{low:.2} to {high:.2}")),
-        ];
-        [Cell::new(&kind.cpu), Cell::new(&kind.kernel)]
-            .into_iter()
-            .chain(figures)
-            .collect()
+        ]
     };
     let columns = [
         ("cpu", Kind::Prose),
@@ -141,10 +116,8 @@ pub fn fleet(sides: &[Side], fleet: &Fleet) -> (Block, Vec<String>) {
         ("median", Kind::Number),
         ("range", Kind::Number),
     ];
-    let section = Section {
-        title: Some("Speed against the median of all runs".into()),
-        rows: fleet.kinds.iter().map(row).collect(),
-    };
+    let title = "Speed against the median of all runs";
+    let table = Table::titled(title, &columns, fleet.kinds.iter().map(row).collect());
     let odd = |(place, ratio, peers): &(usize, f64, &str)| {
         format!(
             "Odd one out: {} is {} {} than the others with {peers}.",
@@ -153,8 +126,5 @@ pub fn fleet(sides: &[Side], fleet: &Fleet) -> (Block, Vec<String>) {
             if *ratio < 1.0 { "slower" } else { "faster" }
         )
     };
-    (
-        Block::Table(Table::in_sections(&columns, vec![section])),
-        fleet.odd.iter().map(odd).collect(),
-    )
+    (Block::Table(table), fleet.odd.iter().map(odd).collect())
 }

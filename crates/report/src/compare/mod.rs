@@ -15,12 +15,13 @@ use crate::sentences::{
 use crate::tables::{Part, parts};
 use chart::chart;
 use indexmap::IndexSet;
+use itertools::Itertools;
 use machines::{fleet, grid};
-use results::analysis::compare::basis::Basis;
-use results::analysis::compare::caveats::Pair;
-use results::analysis::compare::change::{Ratio, SpeedChange, Verdict};
-use results::analysis::compare::comparison::{Comparison, Side, differences};
-use results::analysis::compare::fleet::Fleet;
+use results::analysis::compare::Basis;
+use results::analysis::compare::Fleet;
+use results::analysis::compare::Pair;
+use results::analysis::compare::{Comparison, Difference, Side, differences};
+use results::analysis::compare::{Ratio, SpeedChange, Verdict};
 use results::analysis::{Measure, Row};
 use results::case::Setting;
 use sheet::sheet;
@@ -29,8 +30,6 @@ use system::group::grouped;
 
 /// More runs than this no longer fit side by side.
 const MOST_COLUMNS: usize = 6;
-
-type Differences = [(String, Vec<Option<String>>)];
 
 fn range(change: &SpeedChange, (one, other): (f64, f64)) -> String {
     let [one, other] = [one, other].map(|bound| change.shown(bound));
@@ -62,11 +61,11 @@ pub fn warnings(sides: &[Side], comparisons: &[Comparison]) -> Vec<String> {
                 sentences::comparison::sentence(warning, [&sides[0].name, &after.name])
             })
         });
-    all.collect::<IndexSet<_>>().into_iter().take(20).collect()
+    all.unique().take(20).collect()
 }
 
 /// Each run with the facts in which the runs differ.
-fn runs(sides: &[Side], differences: &Differences) -> Block {
+fn runs(sides: &[Side], differences: &[Difference]) -> Block {
     let shown = |value: &Option<String>| Cell::new(value.as_deref().unwrap_or("not stated"));
     if let [before, after] = sides {
         let names = vec![
@@ -201,40 +200,38 @@ fn two(comparison: &Comparison) -> Block {
         ("normalised", number),
         ("verdict", Kind::Word),
     ];
-    table(
-        &comparison
-            .pairs
-            .iter()
-            .map(|pair| pair.before)
-            .collect::<Vec<_>>(),
-        comparison,
-        &columns,
-        |row| {
-            let Pair {
-                before,
-                after,
-                change,
-            } = pairs[&(row.index, row.direction)];
-            vec![
-                Cell::maybe(labels::figure(before, change.measure))
-                    .value(before.score(change.measure)),
-                Cell::maybe(labels::figure(after, change.measure))
-                    .value(after.score(change.measure)),
-                Cell::new(signed(change.shown(change.raw.point))).value(Some(change.raw.point)),
-                Cell::maybe(change.raw.interval.map(|bounds| range(change, bounds)))
-                    .tone(Tone::Quiet),
-                Cell::maybe(change.normalised.map(|Ratio { point, interval }| {
-                    let reach = interval
-                        .map(|(low, high)| (100.0 * (high - point).max(point - low)).ceil());
-                    let spread = reach
-                        .filter(|reach| *reach < MOST_PLUS_MINUS)
-                        .map(|reach| format!(" ±{reach:.0}"));
-                    signed(change.shown(point)) + &spread.unwrap_or_default()
-                })),
-                Cell::new(change.verdict).tone(tone(change.verdict)),
-            ]
-        },
-    )
+    let rows = comparison
+        .pairs
+        .iter()
+        .map(|pair| pair.before)
+        .collect_vec();
+    table(&rows, comparison, &columns, |row| {
+        cells(pairs[&(row.index, row.direction)])
+    })
+}
+
+fn normalised(change: &SpeedChange) -> Option<String> {
+    let Ratio { point, interval } = change.normalised?;
+    let shown = signed(change.shown(point));
+    match interval.map(|(low, high)| (100.0 * (high - point).max(point - low)).ceil()) {
+        Some(reach) if reach < MOST_PLUS_MINUS => Some(format!("{shown} ±{reach:.0}")),
+        Some(_) | None => Some(shown),
+    }
+}
+
+fn cells(pair: &Pair) -> Vec<Cell> {
+    let change = &pair.change;
+    let [before, after] = [pair.before, pair.after].map(|row| {
+        Cell::maybe(labels::figure(row, change.measure)).value(row.score(change.measure))
+    });
+    vec![
+        before,
+        after,
+        Cell::new(signed(change.shown(change.raw.point))).value(Some(change.raw.point)),
+        Cell::maybe(change.raw.interval.map(|bounds| range(change, bounds))).tone(Tone::Quiet),
+        Cell::maybe(normalised(change)),
+        Cell::new(change.verdict).tone(tone(change.verdict)),
+    ]
 }
 
 /// The first run's speed, and each other run's change from it.
@@ -253,29 +250,23 @@ fn several(first: &Side, comparisons: &[Comparison]) -> Block {
                 .any(|pairs| pairs.contains_key(&(row.index, row.direction)))
         })
         .collect();
-    table(
-        &rows,
-        &comparisons[0],
-        &titles
-            .iter()
-            .map(|title| (title.as_str(), Kind::Number))
-            .collect::<Vec<_>>(),
-        |row| {
-            let cell = |pairs: &HashMap<_, &Pair>| match pairs.get(&(row.index, row.direction)) {
-                Some(Pair { change, .. }) => Cell::new(format!(
-                    "{} {}",
-                    signed(change.shown(change.raw.point)),
-                    change.verdict
-                ))
-                .tone(tone(change.verdict)),
+    let columns = titles.iter().map(|title| (title.as_str(), Kind::Number));
+    table(&rows, &comparisons[0], &columns.collect_vec(), |row| {
+        let mut cells = vec![Cell::maybe(labels::figure(row, measure(&pairs[0], row)))];
+        for pairs in &pairs {
+            cells.push(match pairs.get(&(row.index, row.direction)) {
+                Some(pair) => Cell::new(verdict(&pair.change)).tone(tone(pair.change.verdict)),
                 None => Cell::new(""),
-            };
-            [Cell::maybe(labels::figure(row, measure(&pairs[0], row)))]
-                .into_iter()
-                .chain(pairs.iter().map(cell))
-                .collect()
-        },
-    )
+            });
+        }
+        cells
+    })
+}
+
+/// "-12% slower".
+fn verdict(change: &SpeedChange) -> String {
+    let amount = signed(change.shown(change.raw.point));
+    format!("{amount} {}", change.verdict)
 }
 
 /// `comparisons` set each later side against the first.
@@ -304,19 +295,10 @@ pub fn page(
     if sides.len() > MOST_COLUMNS && !matches!(comparisons[0].basis, Basis::Turns { .. }) {
         answers.clear();
     }
-    answers.splice(
-        ..0,
-        comparisons
-            .iter()
-            .filter(|_| sides.len() == 2)
-            .filter_map(sentences::changes::of_settings)
-            .chain(
-                comparisons
-                    .iter()
-                    .filter(|_| sides.len() == 2)
-                    .flat_map(sentences::changes::of_latency),
-            ),
-    );
+    if let [only] = comparisons {
+        let changes = sentences::changes::of_settings(only).into_iter();
+        answers.splice(..0, changes.chain(sentences::changes::of_latency(only)));
+    }
     answers.extend(odd.iter().flatten().cloned());
     // A terminal ends with the answer, and a page starts with it.
     let mut answer = (!answers.is_empty()).then_some(Block::List(answers));

@@ -1,8 +1,8 @@
 //! A comparison as rows for CSV and JSON.
 
 use crate::render::sheet::{Sheet, cells};
-use results::analysis::compare::caveats::Pair;
-use results::analysis::compare::comparison::{Comparison, Side};
+use results::analysis::compare::Pair;
+use results::analysis::compare::{Comparison, Side};
 use results::analysis::{Measure, Row};
 use results::columns::{self, COLUMNS, Column, rounded, speed};
 
@@ -81,14 +81,7 @@ pub fn sheet(sides: &[Side], comparisons: &[Comparison]) -> Sheet {
             ..pair.after.clone()
         };
         row.extend(context().map(|column| (column.value)(&both)));
-        let micros = |row: &Row| {
-            rounded(
-                row.latency
-                    .as_ref()
-                    .filter(|_| of_speed.is_none())
-                    .map(|latency| latency.micros),
-            )
-        };
+        let micros = |row: &Row| rounded(row.micros().filter(|_| of_speed.is_none()));
         row.extend(cells![micros(pair.before), micros(pair.after)]);
         row
     };

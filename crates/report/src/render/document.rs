@@ -83,6 +83,11 @@ impl Table {
         Self::in_sections(columns, vec![Section { title: None, rows }])
     }
 
+    pub fn titled(title: &str, columns: &[(&str, Kind)], rows: Vec<Vec<Cell>>) -> Self {
+        let title = Some(title.into());
+        Self::in_sections(columns, vec![Section { title, rows }])
+    }
+
     /// Leaves out the columns that have nothing in them.
     pub fn in_sections(columns: &[(&str, Kind)], mut sections: Vec<Section>) -> Self {
         let filled = |cell: &Cell| !cell.text.is_empty() || cell.value.is_some();
@@ -108,7 +113,7 @@ impl Table {
     }
 
     /// Names and their values.
-    pub fn facts(facts: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Self {
+    pub fn facts(facts: impl IntoIterator<Item = (impl Display, Option<String>)>) -> Self {
         let rows = facts.into_iter().filter_map(|(name, value)| {
             Some(vec![Cell::new(name).tone(Tone::Quiet), Cell::new(value?)])
         });

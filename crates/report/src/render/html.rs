@@ -27,7 +27,12 @@ fn prose(text: &str) -> Markup {
 }
 
 fn table(table: &Table) -> Markup {
-    let align = |kind: Kind| ["word", "number", "prose", "prose", "bar"][kind as usize];
+    let align = |kind: Kind| match kind {
+        Kind::Word => "word",
+        Kind::Number => "number",
+        Kind::Name | Kind::Prose => "prose",
+        Kind::Bar => "bar",
+    };
     html! {
         @for section in &table.sections {
             @if let Some(title) = &section.title { h3 { (printable(title)) } }

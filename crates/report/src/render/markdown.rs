@@ -1,6 +1,7 @@
 //! Markdown that pastes into a forum or a bug report.
 
 use super::document::{Block, Cell, Kind, Table};
+use itertools::Itertools;
 use lazy_regex::regex;
 use system::text::printable;
 
@@ -29,10 +30,7 @@ fn table(table: &Table) -> String {
             .into_iter()
             .zip(&table.columns)
             .filter(|(_, (_, kind))| *kind != Kind::Bar);
-        format!(
-            "| {} |",
-            Vec::from_iter(shown.map(|(cell, _)| cell)).join(" | ")
-        )
+        format!("| {} |", shown.map(|(cell, _)| cell).join(" | "))
     };
     let align =
         |(_, kind): &(String, Kind)| if *kind == Kind::Number { "--:" } else { "---" }.into();
@@ -40,7 +38,7 @@ fn table(table: &Table) -> String {
     let rule = line(table.columns.iter().map(align).collect());
     let cell = |cell: &Cell| escape(&cell.text);
 
-    let sections = table.sections.iter().map(|section| {
+    let mut sections = table.sections.iter().map(|section| {
         let rows = section
             .rows
             .iter()
@@ -53,10 +51,9 @@ fn table(table: &Table) -> String {
             .into_iter()
             .chain([header.clone(), rule.clone()])
             .chain(rows)
-            .collect::<Vec<_>>()
             .join("\n")
     });
-    sections.collect::<Vec<_>>().join("\n\n")
+    sections.join("\n\n")
 }
 
 fn numbered(items: &[(String, Option<String>)]) -> String {
@@ -66,12 +63,7 @@ fn numbered(items: &[(String, Option<String>)]) -> String {
             .map(|command| format!("\n    ```\n    {}\n    ```", printable(command)));
         format!("{number}. {}{}", escape(text), fence.unwrap_or_default())
     };
-    items
-        .iter()
-        .zip(1..)
-        .map(item)
-        .collect::<Vec<_>>()
-        .join("\n")
+    items.iter().zip(1..).map(item).join("\n")
 }
 
 pub fn render(blocks: &[Block]) -> String {
@@ -82,7 +74,6 @@ pub fn render(blocks: &[Block]) -> String {
             lines
                 .iter()
                 .map(|line| format!("- {}", escape(line)))
-                .collect::<Vec<_>>()
                 .join("\n"),
         ),
         Block::Numbered(items) => Some(numbered(items)),
@@ -91,10 +82,5 @@ pub fn render(blocks: &[Block]) -> String {
         Block::Table(content) => Some(table(content)),
         Block::Charts(_) => None,
     };
-    blocks
-        .iter()
-        .filter_map(block)
-        .collect::<Vec<_>>()
-        .join("\n\n")
-        + "\n"
+    blocks.iter().filter_map(block).join("\n\n") + "\n"
 }

@@ -1,5 +1,6 @@
 //! Rows for programs. CSV and JSON use the same names; columns may be added, and never taken away.
 
+use itertools::Itertools;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value};
 use std::io::{self, Write};
@@ -26,11 +27,7 @@ fn packed(row: Vec<Value>) -> Box<str> {
             value.to_string()
         }
     };
-    row.iter()
-        .map(cell)
-        .collect::<Vec<_>>()
-        .join(SEPARATOR)
-        .into()
+    row.iter().map(cell).join(SEPARATOR).into()
 }
 
 fn unpacked(row: &str) -> Vec<Value> {
@@ -133,12 +130,16 @@ impl Sheet {
             Value::Null => String::new(),
             Value::String(text) if looks_like_formula(&text) => format!("'{}", printable(&text)),
             Value::String(text) => printable(&text).into_owned(),
-            other => other.to_string(),
+            Value::Bool(_) | Value::Number(_) | Value::Array(_) | Value::Object(_) => {
+                value.to_string()
+            }
         };
         // The crate's own conversion would hide that a reader has left.
-        let as_io = |error: csv::Error| match error.kind() {
-            csv::ErrorKind::Io(inner) => io::Error::new(inner.kind(), inner.to_string()),
-            _ => error.into(),
+        let as_io = |error: csv::Error| {
+            if let csv::ErrorKind::Io(inner) = error.kind() {
+                return io::Error::new(inner.kind(), inner.to_string());
+            }
+            error.into()
         };
 
         let mut writer = csv::Writer::from_writer(to);

@@ -2,6 +2,7 @@
 
 use super::document::{Block, Cell, Kind, Table, Tone, bar};
 use console::{Style, style};
+use itertools::Itertools;
 use system::text::printable;
 use system::ui::{WIDTH, wrap};
 use textwrap::core::display_width;
@@ -26,11 +27,7 @@ pub fn render(blocks: &[Block], width: usize) -> String {
         let text = match block {
             Block::Heading(text) => style(wrap(text, width, "")).bold().to_string(),
             Block::Text(text) => wrap(text, width, ""),
-            Block::List(lines) => lines
-                .iter()
-                .map(|line| wrap(line, width, "  "))
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Block::List(lines) => lines.iter().map(|line| wrap(line, width, "  ")).join("\n"),
             Block::Numbered(items) => numbered(items, width),
             Block::Note(text) => style(wrap(text, width, "  ")).dim().to_string(),
             Block::Command(text) => style(command(&printable(text), width)).bold().to_string(),
@@ -110,7 +107,7 @@ fn widths(table: &Table, width: usize) -> (Vec<usize>, usize) {
     let rows = || table.sections.iter().flat_map(|section| &section.rows);
     let natural = |(at, (title, kind)): (usize, &(String, Kind))| match kind {
         Kind::Bar => *BAR.start(),
-        _ => rows()
+        Kind::Word | Kind::Number | Kind::Name | Kind::Prose => rows()
             .map(|row| display_width(&printable(&row[at].text)))
             .chain([display_width(title)])
             .max()

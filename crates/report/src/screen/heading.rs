@@ -72,8 +72,8 @@ fn machine(header: &Header) -> Option<String> {
 
 pub fn blocks(results: &Results, answer: &Answer) -> Vec<Block> {
     let header = &results.record.header;
-    let mut lines = match header.cases.iter().find(|case| case.setup.is_in_use()) {
-        Some(case) => volume(header, &case.setup),
+    let mut lines = match header.setup_in_use() {
+        Some(setup) => volume(header, setup),
         None => {
             let setup = answer
                 .subject

@@ -19,7 +19,7 @@ use results::analysis::sustained::Curve;
 use results::analysis::{Measure, Results, Row, findings};
 use results::case::Status;
 use system::group::grouped;
-use system::text::{count, list};
+use system::text::{count, list_or_count};
 use system::ui::NARROW;
 
 /// With what a run has said on the way, that makes a screen of 30.
@@ -68,7 +68,6 @@ fn problems(answer: &Answer) -> Vec<Block> {
     ]
 }
 
-/// The note on ranges comes last, so that it never takes the room of a sentence that has one.
 fn found(answer: &Answer, wording: &Wording) -> IndexSet<String> {
     let results = answer.grid.results;
     let mut all: IndexSet<String> = Curve::of(results.record)
@@ -81,7 +80,6 @@ fn found(answer: &Answer, wording: &Wording) -> IndexSet<String> {
             .map(sentences::findings::sentence),
     );
     all.extend(wording.found.iter().map(|line| line.text.clone()));
-    all.extend(has_ranges(answer).then(|| RANGES.into()));
     all
 }
 
@@ -116,7 +114,8 @@ fn conclusion(answer: &Answer, wording: &Wording, mut found: Vec<String>) -> Vec
 
 /// The whole answer and its next step, for a page that has room for them.
 pub(super) fn in_full(answer: &Answer, wording: &Wording) -> Vec<Block> {
-    let found = found(answer, wording).into_iter().collect();
+    let mut found = Vec::from_iter(found(answer, wording));
+    found.extend(has_ranges(answer).then(|| RANGES.into()));
     [
         conclusion(answer, wording, found),
         with_commands(&wording.next),
@@ -176,11 +175,7 @@ fn shortfalls(results: &Results) -> Vec<Block> {
     };
     let note = |rows: &Vec<&Row>| {
         let names: IndexSet<String> = rows.iter().map(name).collect();
-        let names = if names.len() > 2 {
-            count(names.len(), "setup")
-        } else {
-            list(names, "and")
-        };
+        let names = list_or_count(2, names.iter(), "setup");
         let state = if rows[0].status == Status::Ok {
             "In doubt"
         } else {
@@ -246,15 +241,22 @@ pub fn page(answer: &Answer, file: Option<&str>) -> Page {
     // An empty finding holds the place of the line before the list.
     let mut used = height(&whole(setups, vec![" ".into()]));
     let mut said = Vec::new();
-    let mut is_whole = true;
-    for text in found(answer, &wording) {
+    let mut say = |text: String| {
         let needed = height(&[Block::List(vec![text.clone()])]) - usize::from(said.is_empty());
-        if used + needed <= MOST_LINES && (is_whole || text != RANGES) {
+        let fits = used + needed <= MOST_LINES;
+        if fits {
             used += needed;
             said.push(text);
-        } else {
-            is_whole = false;
         }
+        fits
+    };
+    let mut is_whole = true;
+    for text in found(answer, &wording) {
+        is_whole &= say(text);
+    }
+    // This note never takes the room of a sentence that has a range.
+    if is_whole && has_ranges(answer) {
+        say(RANGES.into());
     }
     let setups = (setups + USUAL_LINES.saturating_sub(used)).min(MOST_SETUPS);
     Page {

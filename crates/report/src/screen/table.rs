@@ -1,11 +1,12 @@
 //! The one table of a screen: a grid's setups by its kinds of work.
 
 use crate::policy::WIDEST_SPEED;
-use crate::render::document::{Block, Cell, Kind, Section, Table};
+use crate::render::document::{Block, Cell, Kind, Table};
 use crate::render::terminal;
 use crate::sentences::figures::{mark, precise_latency};
 use crate::{labels, names};
 use indexmap::IndexSet;
+use itertools::Itertools;
 use results::analysis::effect::Effect;
 use results::analysis::grid::{Grid, Work};
 use results::analysis::{Group, Measure, Row};
@@ -17,15 +18,17 @@ use system::units::{Speed, significant};
 
 /// Beside a subject that has intervals, a change from a few samples would pass for as sure, so it counts as unknown.
 pub fn effect(grid: &Grid, row: &Row) -> Option<Effect> {
-    let of = |row: &Row| grid.results.change(row).map(Effect::of);
-    let subject = grid.subject().map_or(&[][..], |line| &line.rows);
-    let is_sure = !subject.is_empty() && subject.iter().all(|row| of(row) != Some(Effect::Rough));
-    of(row).map(|effect| {
-        if effect == Effect::Rough && is_sure {
-            Effect::Unknown
-        } else {
-            effect
-        }
+    let effect = Effect::of(grid.results.change(row)?);
+    if effect == Effect::Rough && has_intervals(grid) {
+        return Some(Effect::Unknown);
+    }
+    Some(effect)
+}
+
+fn has_intervals(grid: &Grid) -> bool {
+    grid.subject().is_some_and(|line| {
+        let mut changes = line.rows.iter().filter_map(|row| grid.results.change(row));
+        changes.all(|change| change.interval.is_some())
     })
 }
 
@@ -54,10 +57,10 @@ pub fn cell(grid: &Grid, row: &Row) -> [String; 2] {
 }
 
 pub fn unit(work: &Work) -> &'static str {
-    match work.measure {
-        Measure::Speed if work.parameters.rw == Some(Rw::Files) => "files a second",
-        measure => labels::unit(measure),
+    if work.measure == Measure::Speed && work.parameters.rw == Some(Rw::Files) {
+        return "files a second";
     }
+    labels::unit(work.measure)
 }
 
 fn size(work: &Work) -> Option<String> {
@@ -93,7 +96,7 @@ fn title(grid: &Grid, has_changes: bool) -> String {
     }
     let sizes: IndexSet<String> = grid.works.iter().filter_map(size).collect();
     if !sizes.is_empty() {
-        title += &format!(" ({})", Vec::from_iter(sizes).join(", "));
+        title += &format!(" ({})", sizes.into_iter().join(", "));
     }
     title
 }
@@ -137,13 +140,7 @@ fn table(
     }
     let mut columns = vec![("", Kind::Prose)];
     columns.extend(across.iter().map(|head| (head.as_str(), Kind::Number)));
-    Table::in_sections(
-        &columns,
-        vec![Section {
-            title: Some(title),
-            rows,
-        }],
-    )
+    Table::titled(&title, &columns, rows)
 }
 
 fn legend(grid: &Grid, rows: &[&Row]) -> Option<String> {

@@ -96,10 +96,7 @@ impl Wording {
         );
         self.details.extend(cipher::key_size(&new.cipher));
         // A run's own table has its ratings beside the speeds.
-        let is_pasted = new
-            .passed_over
-            .iter()
-            .any(|setup| setup.source.engine().is_none());
+        let is_pasted = new.passed_over.iter().any(|setup| setup.engine().is_none());
         self.add(
             is_about_cipher && is_pasted,
             cipher::passed_over(&new.passed_over),

@@ -4,19 +4,22 @@ use super::figures::{signed, span};
 use crate::{labels, names};
 use indexmap::IndexSet;
 use results::analysis::Measure;
-use results::analysis::compare::basis::Basis;
-use results::analysis::compare::caveats::{ComparisonCaveat, Pair};
-use results::analysis::compare::change::Verdict;
-use results::analysis::compare::comparison::Comparison;
+use results::analysis::compare::Basis;
+use results::analysis::compare::Comparison;
+use results::analysis::compare::Verdict;
+use results::analysis::compare::{ComparisonCaveat, Pair};
+use results::analysis::stats;
 use results::case::Setting;
-use system::text::{count, list};
+use system::text::{count, list, list_or_count};
 use system::units::percent;
 
 fn name(setup: &results::case::Setup) -> String {
-    match () {
-        () if setup.is_in_use() => "your volume".into(),
-        () if setup.is_baseline() => "unencrypted".into(),
-        () => setup.name(),
+    if setup.is_in_use() {
+        "your volume".into()
+    } else if setup.is_baseline() {
+        "unencrypted".into()
+    } else {
+        setup.name()
     }
 }
 
@@ -102,11 +105,7 @@ fn share(comparison: &Comparison, verdict: Verdict) -> Option<String> {
     let by = span(percent(*sizes.first()?), percent(*sizes.last()?));
 
     let names: IndexSet<String> = pairs.iter().map(|pair| name(pair.after.setup())).collect();
-    let names = if names.len() > 3 {
-        count(names.len(), "cipher")
-    } else {
-        list(names, "and")
-    };
+    let names = list_or_count(3, names.iter(), "cipher");
     let rows = count(pairs.len(), "row");
     Some(match verdict {
         Verdict::Faster | Verdict::Slower => {
@@ -122,21 +121,13 @@ fn share(comparison: &Comparison, verdict: Verdict) -> Option<String> {
 
 /// `names` are those of the earlier and the later side.
 pub fn sentence(comparison: &Comparison, [before, after]: [&str; 2]) -> String {
-    let mut points: Vec<f64> = comparison
-        .pairs
-        .iter()
-        .map(|pair| pair.change.shown(pair.change.raw.point))
-        .collect();
-    points.sort_by(f64::total_cmp);
-    let (Some(least), Some(most)) = (points.first(), points.last()) else {
+    if comparison.pairs.is_empty() {
         return format!("{after} has no case in common with {before}.");
-    };
-    if comparison
-        .pairs
-        .iter()
-        .all(|pair| pair.change.bounds.is_none())
-    {
-        let range = span(signed(*least), signed(*most));
+    }
+    let changes = comparison.pairs.iter().map(|pair| pair.change);
+    if changes.clone().all(|change| change.bounds.is_none()) {
+        let (least, most) = stats::range(changes.map(|change| change.shown(change.raw.point)));
+        let range = span(signed(least), signed(most));
         let cause = match comparison.warnings.first() {
             Some(ComparisonCaveat::Differs(_)) => {
                 "There is no verdict, since the runs did different work"

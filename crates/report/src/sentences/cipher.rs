@@ -4,6 +4,7 @@ use super::cost::moves;
 use super::figures::{compared, times};
 use super::line::Line;
 use crate::names;
+use itertools::Itertools;
 use results::analysis::advice::{CipherAdvice, Grounds, SlowAes, Unmeasured};
 use results::analysis::effect::Effect;
 use results::case::Setup;
@@ -105,7 +106,7 @@ pub fn passed_over(setups: &[Setup]) -> Option<Line> {
             rating.reasons.first()?
         ))
     };
-    let text = Vec::from_iter(setups.iter().filter_map(one)).join(" ");
+    let text = setups.iter().filter_map(one).join(" ");
     (!text.is_empty()).then(|| Line::new("passed over", text))
 }
 

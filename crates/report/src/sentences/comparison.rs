@@ -1,8 +1,8 @@
 //! The warnings of a comparison.
 
-use results::analysis::compare::basis::Basis;
-use results::analysis::compare::caveats::{ComparisonCaveat, Mismatch};
-use system::text::{count, list};
+use results::analysis::compare::Basis;
+use results::analysis::compare::{ComparisonCaveat, Mismatch};
+use system::text::{count, list, list_or_count};
 
 /// `names` are those of the earlier and the later run.
 pub fn sentence(warning: &ComparisonCaveat, names: [&str; 2]) -> String {
@@ -41,7 +41,7 @@ pub fn sentence(warning: &ComparisonCaveat, names: [&str; 2]) -> String {
         ComparisonCaveat::Unsettled { basis, wanted } => unsettled(*basis, *wanted),
         ComparisonCaveat::Unmatched(rows) => format!("Not compared: {} with figures in one run only.", count(*rows, "row")),
         ComparisonCaveat::BeyondDisk { ciphers, disk } => {
-            let ciphers = if ciphers.len() > 4 { count(ciphers.len(), "cipher") } else { list(ciphers, "and") };
+            let ciphers = list_or_count(4, ciphers.iter(), "cipher");
             format!("You would not notice the change in {ciphers}: a disk of {disk} is slower than both figures.")
         }
     }

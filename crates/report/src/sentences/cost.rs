@@ -4,6 +4,7 @@ use super::figures::{compared, times};
 use super::line::{Line, subject};
 use crate::names;
 use crate::policy::ROUGHLY_SAME;
+use itertools::Itertools;
 use results::analysis::advice::{Cost, Limit, Throughput, WorkCost};
 use results::analysis::effect::Effect;
 use results::analysis::stats::Estimate;
@@ -58,7 +59,7 @@ pub fn costs(cost: &Cost) -> Option<Line> {
             capitalised(&unaffected("and"))
         ),
     };
-    let evidence = Vec::from_iter(cost.of_speed().filter_map(evidence)).join("; ");
+    let evidence = cost.of_speed().filter_map(evidence).join("; ");
     Some(
         Line::new("cost", text)
             .because(capitalised(&evidence) + ".")

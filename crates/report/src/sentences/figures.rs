@@ -17,7 +17,10 @@ pub fn span(low: String, high: String) -> String {
 
 /// A ratio as a change in percent, with its sign.
 pub fn signed(ratio: f64) -> String {
-    format!("{:+}%", ((ratio - 1.0) * 100.0).round() as i64)
+    match ((ratio - 1.0) * 100.0).round() as i64 {
+        -100 => format!("-{}", percent(ratio)),
+        change => format!("{change:+}%"),
+    }
 }
 
 /// How far the bounds of a ratio that is clear of 1 lie from it, rounded outward: "10 to 14%".

@@ -78,9 +78,9 @@ fn stall(cost: &WorkCost, tail: f64) -> Line {
     } else {
         "Reads do not stall noticeably"
     };
-    let plain = cost.baseline.and_then(|row| row.latency.as_ref());
+    let plain = cost.baseline.and_then(|row| row.micros());
     let others = [
-        plain.map(|latency| format!("{} without encryption", precise_latency(latency.micros))),
+        plain.map(|micros| format!("{} without encryption", precise_latency(micros))),
         cost.when_idle
             .map(|micros| format!("{} on an idle disk", precise_latency(micros))),
     ];
@@ -109,7 +109,7 @@ fn stall(cost: &WorkCost, tail: f64) -> Line {
 pub fn lines(cost: &Cost) -> Vec<Line> {
     let mut lines = Vec::new();
     for one in &cost.works {
-        match (one.work.measure, one.micros()) {
+        match (one.work.measure, one.row.micros()) {
             (Measure::MedianLatency, Some(median)) => lines.push(commit(one, median)),
             (Measure::TailLatency, Some(tail)) if one.is_stall() => {
                 lines.insert(0, stall(one, tail))

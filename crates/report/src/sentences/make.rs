@@ -12,7 +12,7 @@ pub fn protection(format: &NewFormat) -> Vec<Line> {
     let engines: IndexSet<_> = format
         .stacks
         .iter()
-        .filter_map(|(setup, _)| setup.source.engine())
+        .filter_map(|(setup, _)| setup.engine())
         .collect();
     let each = engines
         .into_iter()
@@ -24,10 +24,7 @@ pub fn protection(format: &NewFormat) -> Vec<Line> {
 
 /// Which of the schemes notice changes to the disk, if any does.
 pub fn tampering(format: &NewFormat) -> Option<Line> {
-    let engines = format
-        .stacks
-        .iter()
-        .filter_map(|(setup, _)| setup.source.engine());
+    let engines = format.stacks.iter().filter_map(|(setup, _)| setup.engine());
     let detecting: IndexSet<&str> = engines
         .filter(|engine| engine.authenticates())
         .map(|engine| engine.0.name)
@@ -40,7 +37,7 @@ pub fn tampering(format: &NewFormat) -> Option<Line> {
 }
 
 fn stack(setup: &Setup, recipe: &Recipe) -> Option<Line> {
-    let scheme = setup.source.engine()?.description();
+    let scheme = setup.engine()?.description();
     let stack = setup.stack()?;
     let commands = engine::commands::of_stack(scheme, recipe, stack)?;
     let condition = scheme

@@ -8,7 +8,7 @@ use results::analysis::advice::own_test::{
 };
 use results::analysis::stats::Estimate;
 use system::group::grouped;
-use system::text::{count, list};
+use system::text::{count, list_first};
 
 /// More titles, or figures under one title, than these are only counted.
 const MOST_SHOWN: usize = 12;
@@ -69,12 +69,6 @@ fn cost(pair: &TestPair, has_sizes: bool) -> String {
     }
 }
 
-fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
-    let more = items.len().saturating_sub(MOST_SHOWN);
-    let rest = (more > 0).then(|| format!("{more} more"));
-    list(items.take(MOST_SHOWN).chain(rest), "and")
-}
-
 fn costs(pairs: &[&TestPair], has_sizes: bool) -> Line {
     let titles = match (&pairs[0].encrypted.title, &pairs[0].plain.title) {
         (Some(encrypted), Some(plain)) if encrypted != plain => {
@@ -83,7 +77,7 @@ fn costs(pairs: &[&TestPair], has_sizes: bool) -> Line {
         (Some(encrypted), _) => format!(" (\"{encrypted}\")"),
         (None, _) => String::new(),
     };
-    let costs = listed(pairs.iter().map(|pair| cost(pair, has_sizes)));
+    let costs = list_first(MOST_SHOWN, pairs.iter().map(|pair| cost(pair, has_sizes)));
     let mut text = format!("In your own test{titles}, encryption {costs}.");
     if pairs
         .iter()
@@ -107,7 +101,8 @@ fn speeds(runs: &[&TestRun], has_sizes: bool) -> Line {
     if runs[0].is_plain {
         name += ", without encryption,";
     }
-    let speeds = listed(
+    let speeds = list_first(
+        MOST_SHOWN,
         runs.iter()
             .map(|run| format!("{} at {}", work(run, has_sizes), run.speed)),
     );
@@ -134,8 +129,8 @@ fn cipher(limit: &CipherLimit) -> Line {
     )
 }
 
-fn harm(flaw: &TestCaveat) -> &'static str {
-    match flaw {
+fn harm(caveat: &TestCaveat) -> &'static str {
+    match caveat {
         TestCaveat::OneRequest => {
             "It has one request at a time, so the disk and the cipher wait for each other."
         }
@@ -151,7 +146,7 @@ fn harm(flaw: &TestCaveat) -> &'static str {
     }
 }
 
-fn doubts(test: &OwnTest) -> Line {
+fn caveats(test: &OwnTest) -> Line {
     let mut sentences = Vec::new();
     if test.others.iter().any(|run| !run.is_plain) || test.pairs.is_empty() {
         let rest = if test.pairs.is_empty() {
@@ -165,7 +160,7 @@ fn doubts(test: &OwnTest) -> Line {
     }
     if !test.pairs.is_empty() {
         sentences.push("Such a test can mislead.".into());
-        sentences.extend(test.flaws.iter().map(|flaw| harm(flaw).into()));
+        sentences.extend(test.caveats.iter().map(|caveat| harm(caveat).into()));
         sentences.push("Separate runs also differ by chance.".into());
     }
     Line::new("not known", sentences.join(" "))
@@ -206,6 +201,6 @@ pub fn lines(test: &OwnTest) -> Vec<Line> {
     for line in &mut lines {
         line.confidence = Confidence::Estimated;
     }
-    lines.push(doubts(test));
+    lines.push(caveats(test));
     lines
 }

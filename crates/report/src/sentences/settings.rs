@@ -119,13 +119,13 @@ pub fn unlock(unlocking: &Unlocking) -> Line {
                  will unlock, give --unlock-memory and --unlock-time.",
             );
         }
-        Unlocking::OnlyPbkdf2 => {
+        Unlocking::OnlyPbkdf2 { .. } => {
             return Line::new(
                 "unlock",
                 "This cryptsetup has only PBKDF2, which needs no memory.",
             );
         }
-        Unlocking::Limited { memory } => (
+        Unlocking::Limited { memory, .. } => (
             memory,
             format!(
                 "Limit Argon2id to {memory}. The time is set on the machine that formats: a slower \

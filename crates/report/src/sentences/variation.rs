@@ -3,6 +3,7 @@
 use super::figures::{compared, differs, times};
 use super::line::Line;
 use crate::names;
+use itertools::Itertools;
 use results::analysis::advice::{IntegrityCost, Rival, Variation};
 use results::analysis::effect::Effect;
 use results::case::{Setting, Setup};
@@ -138,7 +139,7 @@ fn evidence(variation: &Variation, rival: &Rival) -> String {
         .map(|(work, ratio)| format!("{} {}", names::work(work), times(*ratio)));
     format!(
         "The speed with {own}, over that with {best}: {}.",
-        Vec::from_iter(each).join("; ")
+        each.into_iter().join("; ")
     )
 }
 

@@ -1,9 +1,13 @@
 //! Works out each row's caveats from what a result says of its machine and storage.
 
 use super::row::Row;
+use crate::case::Fidelity;
 use crate::case::{Caveat, Caveats, Direction, PoolLayout, Target};
-use crate::record::Header;
+use crate::event::Event;
+use crate::policy::{BUSY_DISK, STARVED};
+use crate::record::{Header, Record, Sample};
 use system::facts::Disk;
+use system::facts::Medium;
 
 /// `throttled` is said of the whole run. Those that `row` came with are kept.
 pub fn of(row: &Row, header: &Header, throttled: bool) -> Caveats {
@@ -14,7 +18,7 @@ pub fn of(row: &Row, header: &Header, throttled: bool) -> Caveats {
 
     // Imports have no identity, and nothing is known of what another tool ran on.
     let maps_here = header.identity.is_some()
-        && setup.source.engine().is_some_and(|one| one.has_dm_options)
+        && setup.engine().is_some_and(|one| one.has_dm_options)
         && !setup.is_in_use();
     let attaches_loop = match target {
         Some(Target::Ram | Target::File) => true,
@@ -42,4 +46,28 @@ pub fn of(row: &Row, header: &Header, throttled: bool) -> Caveats {
 
     let found = enumset::EnumSet::<Caveat>::all().iter().filter(applies);
     found.chain(row.caveats.iter()).collect()
+}
+
+pub fn was_disk_busy(record: &Record) -> bool {
+    let is_on_volume =
+        |one: &&Sample| record.header.cases[one.case].setup.target() == Some(Target::Volume);
+    let samples = record.samples().filter(is_on_volume);
+    let disturbed: Vec<bool> = samples.map(|one| one.disturbed).collect();
+    disturbed.iter().filter(|is| **is).count() as f64 > BUSY_DISK * disturbed.len() as f64
+}
+
+/// The load average alone does not show other work: it also counts our own, and that of a minute ago.
+pub fn was_machine_busy(record: &Record) -> bool {
+    let disk = record.header.disk.as_ref();
+    let is_on_ram = disk.is_none_or(|disk| disk.medium == Some(Medium::Ram));
+    let mut used = 0.0;
+    let mut elapsed = 0.0;
+    for sample in record.samples() {
+        let source = record.header.cases[sample.case].setup.source;
+        if is_on_ram && source.fidelity() == Some(Fidelity::Estimate) {
+            used += sample.cpu_seconds.unwrap_or(sample.seconds);
+            elapsed += sample.seconds;
+        }
+    }
+    used < STARVED * elapsed || record.events().any(|event| *event == Event::BusyMachine)
 }

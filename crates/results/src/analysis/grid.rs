@@ -146,13 +146,7 @@ fn lines<'a>(results: &'a Results<'a>) -> Vec<Group<'a>> {
             Some(&setup.storage).filter(|_| !setup.is_in_use()),
         )
     });
-    groups
-        .into_iter()
-        .map(|rows| Group {
-            setup: rows[0].setup(),
-            rows,
-        })
-        .collect()
+    groups.into_iter().map(Group::of).collect()
 }
 
 /// For each kind of work, the row that loses most surely where the cost is the question, and else the one that

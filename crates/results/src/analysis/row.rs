@@ -63,6 +63,11 @@ impl<'a> Row<'a> {
         self.figure(|figures| Some(figures.bytes_per_second))
     }
 
+    /// The confidence interval of its speed.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        self.figure(|figures| figures.low.zip(figures.high))
+    }
+
     pub fn driver(&self) -> Option<&'a str> {
         self.setup()
             .pinned_driver()
@@ -107,6 +112,11 @@ impl<'a> Row<'a> {
         self.latency_in(measure)
             .map(|latency| 1.0 / latency.micros)
             .or(self.speed())
+    }
+
+    /// Its latency in microseconds, where its work is judged by that.
+    pub fn micros(&self) -> Option<f64> {
+        Some(self.latency.as_ref()?.micros)
     }
 
     /// The same for each round.
@@ -167,6 +177,10 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
+    pub(super) fn of(rows: Vec<&'a Row<'a>>) -> Self {
+        let setup = rows[0].setup();
+        Self { setup, rows }
+    }
     /// Each of this setup's rows with `other`'s for the same work.
     pub fn pairs(&self, other: &Self) -> Vec<(&'a Row<'a>, &'a Row<'a>)> {
         let key = |row: &Row| (row.case.workload, row.direction);

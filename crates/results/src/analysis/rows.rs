@@ -6,21 +6,21 @@ use super::measure::{Measure, is_about_stalls};
 use super::row::{Group, Latency, Row, paired_factor, ratio};
 use super::stats::{self, Estimate};
 use crate::case::{Case, Caveat, Caveats, Direction, Status};
-use crate::policy::{BUSY_THREADS, COST_DRIFT, LEAST_DRIFT, RISK, TICK_ERROR};
+use crate::policy::{BUSY_THREADS, COST_DRIFT, FEWEST_FOR_P99, LEAST_DRIFT, RISK, TICK_ERROR};
 use crate::record::{Entry, Figures, Imported, Record, Sample};
 use crate::settings::Strategy;
 use std::collections::HashMap;
 use std::rc::Rc;
 use system::group::grouped;
 
-/// A p99 of fewer requests would rest on less than ten of them.
-const LEAST_FOR_P99: u64 = 1000;
-
 pub struct Results<'a> {
     pub record: &'a Record,
     pub rows: Vec<Row<'a>>,
     /// How many rows should have had figures: those that failed, and those that the run did not reach.
     pub missing: usize,
+    /// Other programs kept the CPUs busy, or used the disk under a volume in use.
+    pub was_machine_busy: bool,
+    pub was_disk_busy: bool,
 }
 
 fn on_cpu(case: &Case, samples: &[&Sample]) -> Vec<f64> {
@@ -102,7 +102,7 @@ fn figures(samples: &[&Sample], cores: Option<u32>) -> Option<Figures> {
                 .map(|sample| sample.operations as f64 / sample.seconds),
         ),
         p50_us: stats::latency(&latency, 0.5),
-        p99_us: stats::latency(&latency, 0.99).filter(|_| operations >= LEAST_FOR_P99),
+        p99_us: stats::latency(&latency, 0.99).filter(|_| operations as f64 >= FEWEST_FOR_P99),
         cpu_percent: cpu_seconds.and_then(|used| cpu_percent(used / seconds, cores)),
         load: stats::median(samples.iter().filter_map(|sample| sample.load)),
     })
@@ -311,6 +311,8 @@ impl<'a> Results<'a> {
             record,
             rows,
             missing,
+            was_machine_busy: caveats::was_machine_busy(record),
+            was_disk_busy: caveats::was_disk_busy(record),
         };
         results.add_factors();
         results.add_caveats();
@@ -402,13 +404,7 @@ impl<'a> Results<'a> {
     /// The rows with figures, grouped by setup in the order of the plan.
     pub fn by_setup(&self) -> Vec<Group<'_>> {
         let groups = grouped(self.ok(), |row| row.setup());
-        groups
-            .into_iter()
-            .map(|rows| Group {
-                setup: rows[0].setup(),
-                rows,
-            })
-            .collect()
+        groups.into_iter().map(Group::of).collect()
     }
 }
 

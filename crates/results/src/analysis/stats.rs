@@ -114,6 +114,12 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     quantile(&values, 0.5)
 }
 
+/// The least and the greatest of values that are not negative.
+pub fn range(values: impl IntoIterator<Item = f64>) -> (f64, f64) {
+    let widen = |(least, most): (f64, f64), value| (least.min(value), most.max(value));
+    values.into_iter().fold((f64::INFINITY, 0.0), widen)
+}
+
 pub fn geometric_mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| {
         (sum + value.ln(), count + 1.0)

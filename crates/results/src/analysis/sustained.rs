@@ -2,7 +2,7 @@
 
 use super::stats;
 use crate::policy::{FALLEN, STEADY_RANGE, STEADY_ROUNDS, STEADY_TREND};
-use crate::record::{Entry, Record};
+use crate::record::{Entry, Record, Stretch};
 use system::units::{Bytes, Speed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,11 +28,7 @@ pub struct Curve {
 
 fn is_steady(speeds: &[f64]) -> bool {
     let mean = speeds.iter().sum::<f64>() / STEADY_ROUNDS as f64;
-    let (least, most) = speeds
-        .iter()
-        .fold((f64::INFINITY, 0f64), |(least, most), speed| {
-            (least.min(*speed), most.max(*speed))
-        });
+    let (least, most) = stats::range(speeds.iter().copied());
 
     let places = || (0..STEADY_ROUNDS).map(|place| place as f64 - (STEADY_ROUNDS - 1) as f64 / 2.0);
     let slope = places()
@@ -51,19 +47,12 @@ impl Curve {
         let mut written = 0u64;
         let mut leading = None;
         for entry in &record.entries {
-            match entry {
-                Entry::Stretch(stretch) => {
-                    written = written.saturating_add(stretch.bytes);
-                    points.push((
-                        Bytes(written),
-                        Speed(stretch.bytes as f64 / stretch.seconds),
-                    ));
-                }
-                Entry::Sample(sample) => {
-                    written = written.saturating_add(sample.bytes);
-                    leading.get_or_insert(points.len().saturating_sub(1));
-                }
-                _ => {}
+            if let Entry::Stretch(Stretch { bytes, seconds }) = *entry {
+                written = written.saturating_add(bytes);
+                points.push((Bytes(written), Speed(bytes as f64 / seconds)));
+            } else if let Entry::Sample(sample) = entry {
+                written = written.saturating_add(sample.bytes);
+                leading.get_or_insert(points.len().saturating_sub(1));
             }
         }
 
@@ -104,7 +93,6 @@ impl Curve {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Stretch;
 
     fn course(speeds: &[u32]) -> Course {
         let stretch = |speed: &u32| {

@@ -19,10 +19,7 @@ impl Fake {
         };
         header.host.features = Some(vec!["aes".into()]);
         Self {
-            record: Record {
-                header,
-                entries: Vec::new(),
-            },
+            record: Record::new(header),
             target,
         }
     }
@@ -92,24 +89,12 @@ impl Fake {
             });
             for (speed, round) in speeds.iter().zip(0..) {
                 let bytes = (speed * MIB as f64) as u64;
-                self.record
-                    .entries
-                    .extend(workload.directions().iter().map(|&direction| {
-                        Entry::Sample(Sample {
-                            case,
-                            round,
-                            direction,
-                            bytes,
-                            seconds: 1.0,
-                            operations: 1,
-                            latency: None,
-                            cpu_seconds: None,
-                            load: None,
-                            unconfirmed: false,
-                            disturbed: false,
-                            background: 0,
-                        })
-                    }));
+                for &direction in workload.directions() {
+                    let mut sample = Sample::new(direction, bytes, 1.0, 1);
+                    sample.case = case;
+                    sample.round = round;
+                    self.record.entries.push(Entry::Sample(sample));
+                }
             }
         }
         self

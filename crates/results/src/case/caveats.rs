@@ -1,6 +1,7 @@
 //! What makes a figure mean less than its label says.
 
 use enumset::{EnumSet, EnumSetType};
+use itertools::Itertools;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -52,6 +53,6 @@ impl FromStr for Caveats {
 
 impl Display for Caveats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.iter().map(|caveat| caveat.to_string())).join("+"))
+        f.write_str(&self.iter().map(|caveat| caveat.to_string()).join("+"))
     }
 }

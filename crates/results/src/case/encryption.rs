@@ -2,6 +2,7 @@
 
 use super::values::Integrity;
 use cipher::{BASELINE, Flags, Keyed, Rating, Security, Spec};
+use itertools::Itertools;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
@@ -118,15 +119,11 @@ impl Ciphers {
     pub fn keyed(&self) -> Vec<Keyed> {
         match self {
             Self::PerMember(all) => all.clone(),
-            _ => self
-                .spec()
-                .zip(self.key_bits())
-                .map(|(spec, bits)| Keyed {
-                    spec: spec.clone(),
-                    bits,
-                })
-                .into_iter()
-                .collect(),
+            Self::One(keyed) => vec![keyed.clone()],
+            Self::Reported { spec, key_bits, .. } => {
+                let known = spec.clone().zip(*key_bits);
+                Vec::from_iter(known.map(|(spec, bits)| Keyed { spec, bits }))
+            }
         }
     }
 
@@ -154,12 +151,7 @@ impl Display for Ciphers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::One(keyed) => keyed.spec.fmt(f),
-            Self::PerMember(all) => f.write_str(
-                &all.iter()
-                    .map(Keyed::to_string)
-                    .collect::<Vec<_>>()
-                    .join("+"),
-            ),
+            Self::PerMember(all) => f.write_str(&all.iter().map(Keyed::to_string).join("+")),
             Self::Reported { name, .. } => f.write_str(name),
         }
     }

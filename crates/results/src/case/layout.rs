@@ -1,6 +1,7 @@
 //! The layers of a storage stack, and the orders in which they make sense.
 
 use super::source::{Engine, FileScheme};
+use itertools::Itertools;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -46,7 +47,7 @@ impl PoolLayout {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumTryAs)]
 pub enum Layer {
     Crypt,
     Luks2,
@@ -105,10 +106,7 @@ impl Layer {
     }
 
     pub fn file_scheme(self) -> Option<&'static FileScheme> {
-        match self {
-            Self::Files(engine) => engine.0.files.as_ref(),
-            Self::Crypt | Self::Luks2 | Self::Raid(_) | Self::Filesystem(_) | Self::Pool(_) => None,
-        }
+        self.try_as_files()?.0.files.as_ref()
     }
 
     /// Whether it can lie directly on `below`.
@@ -151,33 +149,15 @@ impl Layout {
     }
 
     pub fn raid(&self) -> Option<Level> {
-        self.0.iter().find_map(|layer| {
-            if let Layer::Raid(level) = layer {
-                Some(*level)
-            } else {
-                None
-            }
-        })
+        self.0.iter().find_map(|layer| layer.try_as_raid())
     }
 
     pub fn pool(&self) -> Option<PoolLayout> {
-        self.0.iter().find_map(|layer| {
-            if let Layer::Pool(pool) = layer {
-                Some(*pool)
-            } else {
-                None
-            }
-        })
+        self.0.iter().find_map(|layer| layer.try_as_pool())
     }
 
     pub fn filesystem(&self) -> Option<Filesystem> {
-        self.0.iter().find_map(|layer| {
-            if let Layer::Filesystem(kind) = layer {
-                Some(*kind)
-            } else {
-                None
-            }
-        })
+        self.0.iter().find_map(|layer| layer.try_as_filesystem())
     }
 
     pub fn file_scheme(&self) -> Option<&'static FileScheme> {
@@ -199,11 +179,7 @@ impl Layout {
 
     /// The array that the encryption sits on, if it does.
     pub fn raid_below(&self) -> Option<Level> {
-        if let Some(Layer::Raid(level)) = self.0.first() {
-            Some(*level)
-        } else {
-            None
-        }
+        self.0.first()?.try_as_raid()
     }
 
     pub fn joins(&self) -> bool {
@@ -302,14 +278,7 @@ impl FromStr for Layout {
 
 impl Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .0
-                .iter()
-                .map(|layer| layer.word())
-                .collect::<Vec<_>>()
-                .join("+"),
-        )
+        f.write_str(&self.0.iter().map(|layer| layer.word()).join("+"))
     }
 }
 

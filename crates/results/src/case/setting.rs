@@ -57,12 +57,13 @@ impl Setting {
     pub fn value(self, setup: &Setup) -> Option<String> {
         let layout = || Some(&setup.stack()?.layout);
         Some(match self {
-            Self::Scheme => match layout()?.layers().iter().find(|layer| layer.encrypts())? {
-                Layer::Crypt if setup.source.makes_volumes() => {
-                    setup.source.engine()?.title().into()
+            Self::Scheme => {
+                let layer = layout()?.layers().iter().find(|layer| layer.encrypts())?;
+                if *layer == Layer::Crypt && setup.source.makes_volumes() {
+                    return Some(setup.engine()?.title().into());
                 }
-                layer => layer.title(),
-            },
+                layer.title()
+            }
             Self::Placement => match (layout()?.raid(), layout()?.raid_below()) {
                 (None, _) => return None,
                 (Some(_), Some(_)) => "encryption of the array".into(),

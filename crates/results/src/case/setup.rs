@@ -2,9 +2,9 @@
 
 use super::encryption::{Crypt, Encryption};
 use super::layout::{Layer, Layout};
-use super::source::Source;
+use super::source::{Engine, Source};
 use super::storage::{Stack, Storage};
-use super::values::{Integrity, Target};
+use super::values::{Checksum, Integrity, Target};
 use super::workload::Workload;
 use cipher::{BASELINE, Flags, Keyed, Spec};
 use std::rc::Rc;
@@ -120,6 +120,11 @@ impl Setup {
         self.crypt()?.sector_size
     }
 
+    /// The engine that measured it, unless that was another tool.
+    pub fn engine(&self) -> Option<Engine> {
+        self.source.engine()
+    }
+
     pub fn pinned_driver(&self) -> Option<&str> {
         self.crypt()?.driver.as_deref()
     }
@@ -150,11 +155,7 @@ impl Setup {
     }
 
     pub fn stack(&self) -> Option<&Stack> {
-        if let Storage::Stack(stack) = &self.storage {
-            Some(stack)
-        } else {
-            None
-        }
+        self.storage.try_as_stack_ref()
     }
 
     /// Where there is no stack, one plain mapping is built.
@@ -182,6 +183,14 @@ impl Setup {
 
     pub fn offset(&self) -> Option<Bytes> {
         self.stack().map(|stack| stack.offset)
+    }
+
+    pub fn chunk(&self) -> Option<Bytes> {
+        self.stack()?.chunk
+    }
+
+    pub fn checksum(&self) -> Option<Checksum> {
+        self.stack()?.checksum
     }
 
     pub fn stripe_cache(&self) -> Option<u32> {

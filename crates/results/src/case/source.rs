@@ -72,6 +72,11 @@ impl Engine {
         self.files.as_ref().is_some_and(|files| files.authenticates)
     }
 
+    /// The program that it cannot work without, if it encrypts files.
+    pub fn program(self) -> Option<&'static str> {
+        self.files.as_ref()?.program
+    }
+
     /// The layer that asks for it, if it encrypts files.
     pub fn layer(self) -> Option<Layer> {
         self.files.as_ref().map(|_| Layer::Files(self))

@@ -5,7 +5,7 @@ use super::values::{Checksum, Target};
 use system::raid::Geometry;
 use system::units::Bytes;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, strum::EnumTryAs)]
 pub enum Storage {
     /// The cipher alone.
     Memory,

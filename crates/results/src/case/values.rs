@@ -24,6 +24,15 @@ words! {
 }
 
 impl Rw {
+    /// Work in one direction.
+    pub fn of(direction: Direction, is_random: bool) -> Self {
+        match (direction.encrypts(), is_random) {
+            (false, false) => Self::Read,
+            (false, true) => Self::RandRead,
+            (true, false) => Self::Write,
+            (true, true) => Self::RandWrite,
+        }
+    }
     pub fn is_random(self) -> bool {
         matches!(self, Self::RandRead | Self::RandWrite | Self::RandMixed)
     }
@@ -81,24 +90,20 @@ pub struct Unmeasured {
 }
 
 impl Unmeasured {
+    fn new(status: Status, reason: impl Display) -> Self {
+        let reason = reason.to_string();
+        Self { status, reason }
+    }
+
     pub fn impossible(reason: impl Display) -> Self {
-        Self {
-            status: Status::Impossible,
-            reason: reason.to_string(),
-        }
+        Self::new(Status::Impossible, reason)
     }
 
     pub fn unavailable(reason: impl Display) -> Self {
-        Self {
-            status: Status::Unavailable,
-            reason: reason.to_string(),
-        }
+        Self::new(Status::Unavailable, reason)
     }
 
     pub fn failed(reason: impl Display) -> Self {
-        Self {
-            status: Status::Failed,
-            reason: reason.to_string(),
-        }
+        Self::new(Status::Failed, reason)
     }
 }

@@ -69,6 +69,15 @@ impl Io {
 }
 
 impl Parameters {
+    /// One thread's calls of a cipher.
+    pub fn in_memory(block: Bytes) -> Self {
+        Workload::Cipher { block, threads: 1 }.parameters()
+    }
+
+    /// One thread's direct I/O, a request at a time.
+    pub fn one_at_a_time(rw: Rw, block: Bytes) -> Self {
+        Workload::Io(Io::new(rw, block, 1)).parameters()
+    }
     /// How many requests in a hundred are reads.
     pub fn reads(&self) -> u32 {
         match self.rw {

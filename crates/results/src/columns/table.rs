@@ -53,7 +53,7 @@ pub const COLUMNS: &[Column] = columns! { |row|
     Case "target": row.setup().target(), setup.target = word;
     Case "stack": row.setup().stack().map(|stack| &stack.layout), setup.stack = word;
     Case "members": row.setup().members(), setup.members = whole;
-    Case "chunk": row.setup().stack().and_then(|stack| stack.chunk), setup.chunk = bytes;
+    Case "chunk": row.setup().chunk(), setup.chunk = bytes;
     Case "stripe_cache": row.setup().stripe_cache(), setup.stripe_cache = whole;
     Case "offset": row.setup().offset(), setup.offset = bytes;
     Case "rw": row.work().rw, workload.rw = word;
@@ -77,7 +77,7 @@ pub const COLUMNS: &[Column] = columns! { |row|
     Fraction "load": rounded(row.figure(|all| all.load)), figures.load = number;
     Case "buffered": row.work().buffered, workload.buffered = is_set;
     Case "background": row.work().background, workload.background = is_set;
-    Case "checksum": row.setup().stack().and_then(|stack| stack.checksum), setup.checksum = word;
+    Case "checksum": row.setup().checksum(), setup.checksum = word;
     Case "member": row.setup().member(), setup.member = whole;
     Case "pinned": row.setup().pinned_driver().is_some(), pinned = is_set;
     Case "run": row.setup().run, setup.run = text;
@@ -100,10 +100,6 @@ fn factor_interval(row: &Row) -> (Option<f64>, Option<f64>) {
 fn flags<'a>(row: &Row<'a>) -> Option<&'a Flags> {
     let setup = row.setup();
     let flags = &row.setup().crypt()?.flags;
-    (!flags.is_empty()
-        || setup
-            .source
-            .engine()
-            .is_some_and(|engine| engine.has_dm_options))
-    .then_some(flags)
+    (!flags.is_empty() || setup.engine().is_some_and(|engine| engine.has_dm_options))
+        .then_some(flags)
 }

@@ -3,12 +3,11 @@
 use super::Limits;
 use super::{LuksFormat, Recipes};
 use crate::case::{Engine, Fidelity, Profile};
-use crate::engine::{DEVICE, ERASES, Instruction, Recipe, Unlock};
-use cipher::Flag;
+use crate::engine::{DEVICE, ERASES, Instruction, Recipe};
+use cipher::{Flag, Keyed};
 use lazy_regex::regex;
-use system::cryptsetup::Feature;
+use system::cryptsetup::{Command, Feature, Opt, Verb};
 use system::text::list;
-use system::ui::WIDTH;
 
 pub const ENGINE: Engine = Engine(&Profile {
     fidelity: Fidelity::Volume,
@@ -26,7 +25,7 @@ impl Limits for DmCrypt {}
 impl Recipes for DmCrypt {
     fn luks_format(&self, recipe: &Recipe) -> Option<LuksFormat> {
         Some(LuksFormat {
-            options: format_options(recipe, LONG_NAMES),
+            options: format_options(recipe),
             modules: module_names(recipe),
         })
     }
@@ -45,7 +44,9 @@ impl Recipes for DmCrypt {
         below: &str,
         name: &str,
     ) -> Option<(Vec<String>, String)> {
-        Some((layer(recipe, below, name), format!("/dev/mapper/{name}")))
+        let open = Command::new(Verb::Open).operand(below).operand(name);
+        let commands = vec![format(recipe, below), open.text()];
+        Some((commands, format!("/dev/mapper/{name}")))
     }
 }
 
@@ -98,100 +99,51 @@ fn instructions(recipe: &Recipe) -> Vec<Instruction> {
     all
 }
 
-fn layer(recipe: &Recipe, device: &str, name: &str) -> Vec<String> {
-    vec![
-        format(recipe, device),
-        format!("cryptsetup open {device} {name}"),
-    ]
-}
-
-const LONG_NAMES: [&str; 2] = ["--cipher", "--key-size"];
-const SHORT_NAMES: [&str; 2] = ["-c", "-s"];
-
-/// The options of `luksFormat`, each with its value.
-fn format_options(recipe: &Recipe, [cipher, key_size]: [&str; 2]) -> Vec<String> {
-    let keyed = &recipe.keyed;
-    let mut options = Vec::new();
-
-    options.extend([
-        format!("{cipher} {}", keyed.spec),
-        format!("{key_size} {}", keyed.bits),
-    ]);
-    options.extend(
-        recipe
-            .sector_size
-            .map(|size| format!("--sector-size {size}")),
-    );
-    options.extend(
-        recipe
-            .offset
-            .map(|offset| format!("--offset {}", offset.sectors())),
-    );
-
+/// The options of `luksFormat`.
+fn format_options(recipe: &Recipe) -> Vec<Opt> {
+    let Keyed { spec, bits } = &recipe.keyed;
+    let mut options = vec![Opt::Cipher(spec.to_string()), Opt::KeySize(*bits)];
+    options.extend(recipe.sector_size.map(Opt::SectorSize));
+    options.extend(recipe.offset.map(Opt::Offset));
     if let Some(mode) = recipe.integrity {
-        options.push(format!("--integrity {mode}"));
-    } else if keyed.spec.family() != "aes-xts" && has(recipe, Feature::KeyslotCipher) {
+        options.push(Opt::Integrity(mode.to_string()));
+    } else if spec.family() != "aes-xts" && has(recipe, Feature::KeyslotCipher) {
         // Key slots in any other cipher can be opened only through AF_ALG, which an initramfs may lack.
-        options.push("--keyslot-cipher aes-xts-plain64 --keyslot-key-size 512".into());
+        options.push(Opt::KeyslotCipher(cipher::DEFAULT.0.into()));
+        options.push(Opt::KeyslotKeySize(cipher::DEFAULT.1));
     }
-
     // Forced iterations would skip the benchmark in which cryptsetup lowers the memory to what there is.
-    if let Some(Unlock {
-        time,
-        memory,
-        threads,
-    }) = recipe.unlock
-    {
-        options.extend(
-            memory.map(|memory| format!("--pbkdf argon2id --pbkdf-memory {}", memory.0 >> 10)),
-        );
-        options.extend(threads.map(|threads| format!("--pbkdf-parallel {threads}")));
-        options.push(format!("--iter-time {}", time.0.as_millis()));
+    if let Some(unlock) = recipe.unlock {
+        if let Some(memory) = unlock.memory {
+            options.extend([Opt::Pbkdf("argon2id".into()), Opt::PbkdfMemory(memory)]);
+        }
+        options.extend(unlock.threads.map(Opt::PbkdfParallel));
+        options.push(Opt::IterTime(unlock.time.0));
     }
-
     options
 }
 
 fn format(recipe: &Recipe, device: &str) -> String {
+    let mut command = Command::new(Verb::LuksFormat);
     // LUKS2 came with 2.0, and became the default with 2.1.
-    let kind = if has(recipe, Feature::Luks2) && !has(recipe, Feature::Luks2ByDefault) {
-        "--type luks2 "
-    } else {
-        ""
-    };
-    let spelled = |names| {
-        let options = format_options(recipe, names).join(" ");
-        format!("cryptsetup luksFormat {kind}{options} {device}")
-    };
-    let long = spelled(LONG_NAMES);
-    if long.len() + 2 <= WIDTH {
-        long
-    } else {
-        spelled(SHORT_NAMES)
+    if has(recipe, Feature::Luks2) && !has(recipe, Feature::Luks2ByDefault) {
+        command = command.with([Opt::Type("luks2")]);
     }
+    command.with(format_options(recipe)).operand(device).text()
 }
 
 fn open(recipe: &Recipe, flags: &[Flag]) -> Instruction {
-    let options: String = flags.iter().map(|flag| format!(" --perf-{flag}")).collect();
-    let open = format!("cryptsetup open {DEVICE} {NAME}");
-
+    let mut command = Command::new(Verb::Open).operand(DEVICE).operand(NAME);
     if flags.is_empty() {
-        Instruction::new("open", "Open it:", vec![open])
-    } else if has(recipe, Feature::Luks2) {
-        let text =
-            "Open it, and store the flags in its header. Add --allow-discards if you use TRIM:";
-        Instruction::new(
-            "open",
-            text,
-            vec![format!(
-                "cryptsetup open --persistent{options} {DEVICE} {NAME}"
-            )],
-        )
-        .essential()
-    } else {
-        let open = format!("cryptsetup open{options} {DEVICE} {NAME}");
-        Instruction::new("open", "Open it with the flags:", vec![open]).essential()
+        return Instruction::new("open", "Open it:", vec![command.text()]);
     }
+    let mut text = "Open it with the flags:";
+    if has(recipe, Feature::Luks2) {
+        text = "Open it, and store the flags in its header. Add --allow-discards if you use TRIM:";
+        command = command.with([Opt::Persistent]);
+    }
+    let command = command.with(flags.iter().map(|flag| Opt::Perf(flag.word())));
+    Instruction::new("open", text, vec![command.text()]).essential()
 }
 
 fn crypttab(flags: &[Flag]) -> Instruction {
@@ -246,7 +198,6 @@ fn modules(recipe: &Recipe) -> Instruction {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use cipher::Keyed;
     use system::facts::Version;
 
     fn said(cipher: (&'static str, u32), flags: &str, version: [u32; 3]) -> String {
@@ -264,7 +215,7 @@ mod tests {
         let lines = instructions(&recipe)
             .into_iter()
             .flat_map(|one| [vec![one.text], one.commands].concat());
-        Vec::from_iter(lines).join("\n")
+        lines.into_iter().join("\n")
     }
 
     #[test]

@@ -4,7 +4,7 @@ use super::Limits;
 use super::{FOLDER, Recipe, Recipes};
 use crate::case::Unmeasured;
 use crate::case::{Engine, Fidelity, FileScheme, Filesystem, Layer, Profile};
-use cipher::{Keyed, Pick};
+use cipher::Keyed;
 
 const SECRET: &str = "secret";
 
@@ -33,27 +33,17 @@ const CIPHERS: [(&str, u32); 2] = [cipher::DEFAULT, ("xchacha12,aes-adiantum-pla
 pub struct Fscrypt;
 
 impl Limits for Fscrypt {
-    fn short_list(&self) -> &'static [(&'static str, u32)] {
-        &CIPHERS
-    }
-
-    fn lineup(&self) -> Vec<Pick> {
-        CIPHERS.map(Pick::of).into()
+    fn own_ciphers(&self) -> Option<&'static [(&'static str, u32)]> {
+        Some(&CIPHERS)
     }
 
     fn check_cipher(&self, keyed: &Keyed) -> Result<(), Unmeasured> {
         let names = CIPHERS.map(|(spec, bits)| format!("{spec}/{bits}"));
-        match names.contains(&keyed.to_string()) {
-            true => Ok(()),
-            false => Err(Unmeasured::impossible(format!(
-                "fscrypt has {}",
-                names.join(" and ")
-            ))),
+        if names.contains(&keyed.to_string()) {
+            return Ok(());
         }
-    }
-
-    fn pins_drivers(&self) -> bool {
-        false
+        let names = names.join(" and ");
+        Err(Unmeasured::impossible(format!("fscrypt has {names}")))
     }
 }
 

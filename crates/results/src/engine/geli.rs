@@ -4,9 +4,9 @@ use super::Limits;
 use super::{DEVICE, ERASES, Instruction, Recipe, Recipes};
 use crate::case::{Engine, Fidelity, Layer, Profile};
 use crate::case::{Layout, Unmeasured};
+use cipher::Keyed;
 use cipher::geli::Algorithm;
 use cipher::geli::SHORT_LIST;
-use cipher::{Keyed, Pick, Spec};
 use system::error::{Error, Result};
 
 pub const ENGINE: Engine = Engine(&Profile {
@@ -37,24 +37,15 @@ fn init(recipe: &Recipe, lead: &str) -> Option<Instruction> {
 pub struct Geli;
 
 impl Limits for Geli {
-    fn short_list(&self) -> &'static [(&'static str, u32)] {
-        &SHORT_LIST
-    }
-
-    fn lineup(&self) -> Vec<Pick> {
-        SHORT_LIST.map(Pick::of).to_vec()
+    fn own_ciphers(&self) -> Option<&'static [(&'static str, u32)]> {
+        Some(&SHORT_LIST)
     }
 
     /// GELI has IVs of its own.
-    fn spelled(&self, keyed: Keyed) -> Keyed {
-        Keyed {
-            spec: Spec {
-                iv: None,
-                iv_option: None,
-                ..keyed.spec
-            },
-            ..keyed
-        }
+    fn spelled(&self, mut keyed: Keyed) -> Keyed {
+        keyed.spec.iv = None;
+        keyed.spec.iv_option = None;
+        keyed
     }
 
     fn check_cipher(&self, keyed: &Keyed) -> Result<(), Unmeasured> {
@@ -76,10 +67,6 @@ impl Limits for Geli {
             ));
         }
         Ok(())
-    }
-
-    fn pins_drivers(&self) -> bool {
-        false
     }
 }
 

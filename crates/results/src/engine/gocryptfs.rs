@@ -2,7 +2,7 @@
 
 use super::{FOLDER, Limits, Recipe, Recipes};
 use crate::case::{Engine, Fidelity, FileScheme, Filesystem, Layer, Profile, Unmeasured};
-use cipher::{Keyed, Pick};
+use cipher::Keyed;
 
 pub const ENGINE: Engine = Engine(&Profile {
     fidelity: Fidelity::Volume,
@@ -30,12 +30,8 @@ const CIPHERS: [(&str, u32); 1] = [("aes-gcm", 256)];
 pub struct Gocryptfs;
 
 impl Limits for Gocryptfs {
-    fn short_list(&self) -> &'static [(&'static str, u32)] {
-        &CIPHERS
-    }
-
-    fn lineup(&self) -> Vec<Pick> {
-        CIPHERS.map(Pick::of).into()
+    fn own_ciphers(&self) -> Option<&'static [(&'static str, u32)]> {
+        Some(&CIPHERS)
     }
 
     fn spelled(&self, keyed: Keyed) -> Keyed {
@@ -49,10 +45,6 @@ impl Limits for Gocryptfs {
         Err(Unmeasured::impossible(
             "gocryptfs is measured with its default, aes-gcm/256",
         ))
-    }
-
-    fn pins_drivers(&self) -> bool {
-        false
     }
 }
 

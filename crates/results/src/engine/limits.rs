@@ -5,17 +5,23 @@ use cipher::{Keyed, Pick, SHORT_LIST, catalog};
 use system::error::{Error, Result};
 
 pub trait Limits {
+    /// For a scheme that has a few ciphers of its own, and no choice of drivers: those worth measuring.
+    fn own_ciphers(&self) -> Option<&'static [(&'static str, u32)]> {
+        None
+    }
+
     /// What is measured when no cipher is named.
     fn short_list(&self) -> &'static [(&'static str, u32)] {
-        &SHORT_LIST
+        self.own_ciphers().unwrap_or(&SHORT_LIST)
     }
 
     /// What `list` shows.
     fn lineup(&self) -> Vec<Pick> {
-        catalog::in_best_modes()
-            .iter()
-            .filter_map(|spec| spec.parse().ok())
-            .collect()
+        if let Some(own) = self.own_ciphers() {
+            return own.iter().copied().map(Pick::of).collect();
+        }
+        let specs = catalog::in_best_modes();
+        specs.iter().filter_map(|spec| spec.parse().ok()).collect()
     }
 
     /// A cipher without the parts of its name that mean nothing to this scheme.
@@ -34,9 +40,5 @@ pub trait Limits {
             )));
         }
         Ok(())
-    }
-
-    fn pins_drivers(&self) -> bool {
-        true
     }
 }

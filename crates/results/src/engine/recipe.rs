@@ -2,6 +2,7 @@
 
 use crate::case::Integrity;
 use cipher::{Flags, Keyed};
+use system::cryptsetup::Opt;
 use system::facts::Version;
 use system::units::{Bytes, Time};
 
@@ -27,8 +28,7 @@ pub struct Recipe {
 }
 
 pub struct LuksFormat {
-    /// Each with its value.
-    pub options: Vec<String>,
+    pub options: Vec<Opt>,
     /// What an initramfs needs to open the volume.
     pub modules: Vec<String>,
 }

@@ -4,7 +4,7 @@ use super::Limits;
 use super::{Recipe, Recipes};
 use crate::case::Unmeasured;
 use crate::case::{Engine, Fidelity, FileScheme, Layer, PoolLayout, Profile};
-use cipher::{Keyed, Pick, Spec};
+use cipher::{Keyed, Spec};
 
 pub const ENGINE: Engine = Engine(&Profile {
     fidelity: Fidelity::Volume,
@@ -37,12 +37,8 @@ pub fn property(keyed: &Keyed) -> String {
 pub struct ZfsNative;
 
 impl Limits for ZfsNative {
-    fn short_list(&self) -> &'static [(&'static str, u32)] {
-        &CIPHERS
-    }
-
-    fn lineup(&self) -> Vec<Pick> {
-        CIPHERS.map(Pick::of).into()
+    fn own_ciphers(&self) -> Option<&'static [(&'static str, u32)]> {
+        Some(&CIPHERS)
     }
 
     fn spelled(&self, keyed: Keyed) -> Keyed {
@@ -62,10 +58,6 @@ impl Limits for ZfsNative {
                 "ZFS has aes-gcm and aes-ccm, with 128, 192 or 256 bits",
             )),
         }
-    }
-
-    fn pins_drivers(&self) -> bool {
-        false
     }
 }
 

@@ -9,6 +9,7 @@ use crate::case::{Case, Direction, Encryption, Rw, Source, Status, Tool, Unmeasu
 use crate::record::{Ending, Entry, Header, Imported, Pairing, Proof, Record};
 use cipher::Pick;
 use indexmap::IndexSet;
+use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
 use system::error::Error;
 use system::paste::Unread;
@@ -66,13 +67,7 @@ impl Given {
         let direction = self.direction.as_deref().and_then(|word| word.parse().ok());
         if let Some(direction) = direction.filter(|_| setup.source == Source::Tool(Tool::Dd)) {
             found.direction = direction;
-            found.change_work(|work| {
-                work.rw = Some(if direction == Direction::Read {
-                    Rw::Read
-                } else {
-                    Rw::Write
-                })
-            });
+            found.change_work(|work| work.rw = Some(Rw::of(direction, false)));
         }
     }
 }
@@ -125,55 +120,34 @@ struct Assembly {
 }
 
 fn extend_run(case: &mut Case, more: &str) {
-    case.setup.run = Some(
-        case.setup
-            .run
-            .as_ref()
-            .map_or(more.into(), |run| format!("{run} {more}")),
-    );
+    let run = case.setup.run.take();
+    case.setup.run = Some(run.map_or(more.into(), |run| format!("{run} {more}")));
 }
 
 impl Assembly {
     /// A figure that a case has already is taken for another run.
     fn add(&mut self, found: Found) {
-        let Found {
-            mut case,
-            direction,
-            outcome,
-            factor_interval,
-            driver,
-            lower_bound,
-            doubt,
-            unconfirmed,
-            caveats,
-            label,
-            ..
-        } = found;
+        let mut case = found.case;
+        let direction = found.direction;
         share(&mut self.encryptions, &mut case.setup.encryption);
-
-        let seen = self
-            .repeats
-            .entry((
-                self.cases.get_index_of(&case).unwrap_or(self.cases.len()),
-                direction,
-            ))
-            .or_default();
+        let index = self.cases.get_index_of(&case).unwrap_or(self.cases.len());
+        let seen = self.repeats.entry((index, direction)).or_default();
         *seen += 1;
         if *seen > 1 {
             extend_run(&mut case, &format!("#{seen}"));
         }
 
         let (case, is_new) = self.cases.insert_full(case);
-        if is_new && (driver.is_some() || lower_bound) {
+        if is_new && (found.driver.is_some() || found.lower_bound) {
             self.entries.push(Entry::Proof(Proof {
                 case,
-                driver,
+                driver: found.driver,
                 modules: None,
-                lower_bound,
+                lower_bound: found.lower_bound,
             }));
         }
-        let (status, reason, figures) = match outcome {
-            Ok(figures) => (Status::Ok, doubt, Some(figures)),
+        let (status, reason, figures) = match found.outcome {
+            Ok(figures) => (Status::Ok, found.doubt, Some(figures)),
             Err(Unmeasured { status, reason }) => (status, Some(reason), None),
         };
         self.entries.push(Entry::Summary(Imported {
@@ -182,19 +156,18 @@ impl Assembly {
             status,
             reason,
             figures,
-            factor_interval,
-            unconfirmed,
-            caveats,
-            label,
+            factor_interval: found.factor_interval,
+            unconfirmed: found.unconfirmed,
+            caveats: found.caveats,
+            label: found.label,
             pairing: None,
         }));
     }
 
     fn summary(&mut self, run: (usize, usize)) -> Option<&mut Imported> {
-        match self.entries.get_mut(*self.runs.get(&run)?)? {
-            Entry::Summary(row) => Some(row),
-            _ => None,
-        }
+        self.entries
+            .get_mut(*self.runs.get(&run)?)?
+            .try_as_summary_mut()
     }
 
     fn pair(&mut self, run: (usize, usize), role: Role) -> Option<()> {
@@ -308,19 +281,14 @@ pub fn assemble(
 ) -> Assembled {
     let sorted = sort(&mut readings, given, joining);
     let mut header = Header::new();
-    let host = &mut header.host;
-    (host.kernel, host.cpu, host.mitigations) = (
-        given.kernel.clone(),
-        given.cpu.clone(),
-        given.mitigations.clone(),
-    );
-    let mut labels = readings
-        .iter()
-        .flat_map(|(_, reading)| &reading.rows)
-        .map(|row| &row.label);
+    header.host.kernel = given.kernel.clone();
+    header.host.cpu = given.cpu.clone();
+    header.host.mitigations = given.mitigations.clone();
+    let labels = readings.iter().flat_map(|(_, reading)| &reading.rows);
     header.label = labels
-        .next()
-        .filter(|first| labels.all(|label| label == *first))
+        .map(|row| &row.label)
+        .all_equal_value()
+        .ok()
         .cloned()
         .flatten();
 

@@ -31,11 +31,7 @@ fn read_ciphers(text: &str, reading: &mut Reading) {
     });
 
     // One thread, and one call of the cipher for each 64 KiB.
-    let workload = Parameters {
-        block_size: Some(Bytes::kib(64)),
-        threads: Some(1),
-        ..Parameters::default()
-    };
+    let workload = Parameters::in_memory(Bytes::kib(64));
     let mut previous = 0;
     for row in ROW.captures_iter(text) {
         let range = row.get_match().range();

@@ -113,27 +113,23 @@ impl DdCommand {
         let words = &self.words;
         let buffered =
             !words.is_empty() && !on_freebsd && !regex!(r"flag=\S*direct").is_match(words);
-        let doubt = match self.reads() {
-            true if buffered && !self.is_cold => {
-                Some("read without direct I/O, so it may be the speed of the page cache")
-            }
-            false
-                if buffered && !regex!(r"conv=\S*f(?:data)?sync|oflag=\S*sync").is_match(words) =>
-            {
-                Some(
-                    "written without direct I/O or a flush, so it may be the speed of the page cache",
-                )
-            }
-            _ => None,
+        let is_flushed = regex!(r"conv=\S*f(?:data)?sync|oflag=\S*sync").is_match(words);
+        let doubt = if buffered && self.reads() && !self.is_cold {
+            Some("read without direct I/O, so it may be the speed of the page cache")
+        } else if buffered && !self.reads() && !is_flushed {
+            Some("written without direct I/O or a flush, so it may be the speed of the page cache")
+        } else {
+            None
         };
 
         let size = regex!(r"(?-u:\b)bs=([0-9]+[kmg]?)(?:ib)?(?-u:\b)").captures(words);
-        let (rw, direction) = match self.reads() {
-            true => (Rw::Read, Direction::Read),
-            false => (Rw::Write, Direction::Write),
+        let direction = if self.reads() {
+            Direction::Read
+        } else {
+            Direction::Write
         };
         let work = Parameters {
-            rw: Some(rw),
+            rw: Some(Rw::of(direction, false)),
             block_size: size.and_then(|size| size[1].parse().ok()),
             threads: Some(1),
             iodepth: Some(1),

@@ -13,12 +13,7 @@ fn workload(row: &Captures, direction: Direction) -> Parameters {
     let size = row.name("size").and_then(|size| size.as_str().parse().ok());
 
     Parameters {
-        rw: Some(match (is_random, direction) {
-            (false, Direction::Read) => Rw::Read,
-            (false, _) => Rw::Write,
-            (true, Direction::Read) => Rw::RandRead,
-            (true, _) => Rw::RandWrite,
-        }),
+        rw: Some(Rw::of(direction, is_random)),
         // Before version 7 a sequential row gave no size: 128 KiB with a queue, and 1 MiB without.
         block_size: size
             .or((!is_random).then(|| Bytes::kib(number("depth").map_or(1024, |_: u32| 128)))),

@@ -32,12 +32,8 @@ pub fn read(text: &str, reading: &mut Reading) {
 
         // It empties the page cache first, reads 2 MiB at a time, and means MiB by MB.
         let work = Parameters {
-            rw: Some(Rw::Read),
-            block_size: Some(Bytes::mib(2)),
-            threads: Some(1),
-            iodepth: Some(1),
             buffered: timing.name("direct").is_none(),
-            ..Parameters::default()
+            ..Parameters::one_at_a_time(Rw::Read, Bytes::mib(2))
         };
         let speed = decimal(&timing["speed"]).map(|speed| speed * scale(&timing["unit"], 1024.0));
         let found = Found::new(

@@ -66,12 +66,7 @@ fn take_work(title: &str, direction: Direction, work: &mut Parameters) -> String
     let spaced = words::spaced(title);
     let is_random = regex!(r"\brand(?:om|read|write)?\b").is_match(&spaced);
     if work.rw.is_none() && (is_random || regex!(r"\bseq").is_match(&spaced)) {
-        work.rw = Some(match (is_random, direction.encrypts()) {
-            (true, true) => Rw::RandWrite,
-            (true, false) => Rw::RandRead,
-            (false, true) => Rw::Write,
-            (false, false) => Rw::Read,
-        });
+        work.rw = Some(Rw::of(direction, is_random));
     }
     if let Some(depth) = regex!(r"\b(?:iodepth|qd) ?([0-9]{1,4})\b").captures(&spaced) {
         work.iodepth = work.iodepth.or(depth[1].parse().ok());

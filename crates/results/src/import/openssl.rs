@@ -173,9 +173,8 @@ pub fn read(text: &str, reading: &mut Reading) {
         };
         for (size, speed) in sizes.into_iter().zip(&line.speeds) {
             let workload = Parameters {
-                block_size: Some(Bytes(size)),
                 threads,
-                ..Parameters::default()
+                ..Parameters::in_memory(Bytes(size))
             };
             reading.add(Found::new(
                 line.range.start,

@@ -5,7 +5,7 @@ use super::words::{self, Side};
 use std::collections::BTreeSet;
 use system::error::Error;
 use system::group::grouped;
-use system::text::{excerpt, list};
+use system::text::{excerpt, list_first};
 use system::units::Speed;
 
 /// More runs of one test than this are nobody's before and after.
@@ -226,20 +226,12 @@ fn listed(tests: &[Vec<Run>]) -> String {
     let mut runs: Vec<&Run> = tests.iter().flatten().collect();
     runs.sort_by_key(|run| run.place);
     let runs = grouped(runs, |run| &run.title);
-    let mut items: Vec<String> = Vec::new();
-    for same in runs.iter().take(MOST_LISTED) {
+    let items = runs.iter().map(|same| {
         let run = same[0];
-        items.push(format!(
-            "\"{}\" ({}s at {})",
-            run.title,
-            run.work.2,
-            Speed(run.speed)
-        ));
-    }
-    if runs.len() > MOST_LISTED {
-        items.push(format!("{} more", runs.len() - MOST_LISTED));
-    }
-    list(items, "and")
+        let speed = Speed(run.speed);
+        format!("\"{}\" ({}s at {speed})", run.title, run.work.2)
+    });
+    list_first(MOST_LISTED, items)
 }
 
 /// For runs of which none could be paired: what to ask, if an answer could help.

@@ -3,7 +3,8 @@
 
 use super::numbers::{decimal, last_before};
 use super::reading::{Found, Origin, Reading, on_storage};
-use crate::case::{Direction, Parameters, Rw, Tool};
+use crate::case::{Direction, Io, Tool, Workload};
+use crate::purpose::COMMIT;
 use lazy_regex::regex;
 use system::units::Bytes;
 
@@ -43,15 +44,7 @@ pub fn read(text: &str, reading: &mut Reading) {
         else {
             continue;
         };
-        let work = Parameters {
-            rw: Some(Rw::Write),
-            block_size: Some(block),
-            threads: Some(1),
-            iodepth: Some(1),
-            buffered: true,
-            fdatasync: true,
-            ..Parameters::default()
-        };
+        let work = Workload::Io(Io { block, ..COMMIT }).parameters();
         let rate = decimal(&row[1]);
         let found = Found::new(
             range.start,

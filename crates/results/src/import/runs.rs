@@ -4,15 +4,13 @@ use super::headings;
 use super::reading::{Found, Reading};
 use super::words::{self, Side, StorageWords};
 use crate::case::{Direction, Source, Workload};
+use crate::policy::ALIKE_RUNS;
 use lazy_regex::regex;
 use std::collections::HashMap;
 use std::path::Path;
 use system::group::grouped;
 use system::text::excerpt;
 use volume::{Filesystem, Survey};
-
-/// Runs whose speeds differ by more than this factor are not repeats of one another.
-const ALIKE: f64 = 1.3;
 
 /// What two figures must share to be compared.
 pub type Work = (Source, Workload, Direction, Option<std::rc::Rc<str>>, bool);
@@ -50,7 +48,7 @@ impl Run {
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
-        self.speed.max(other.speed) <= ALIKE * self.speed.min(other.speed)
+        self.speed.max(other.speed) <= ALIKE_RUNS * self.speed.min(other.speed)
     }
 }
 

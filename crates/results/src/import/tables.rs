@@ -17,7 +17,7 @@ impl Tables {
     pub fn number(&mut self, reading: &mut Reading) {
         let header = |row: &Found| reading.headers.partition_point(|at| *at <= row.at);
         let is_cipher =
-            |row: &Found| row.case.setup.in_memory() && row.case.setup.source.engine().is_none();
+            |row: &Found| row.case.setup.in_memory() && row.case.setup.engine().is_none();
 
         let mut numbers = Vec::new();
         let mut headings: Vec<Option<Rc<str>>> = Vec::new();

@@ -38,11 +38,7 @@ pub fn read(text: &str, reading: &mut Reading) {
         let [block, operations, seconds] =
             [2, 3, 4].map(|index| test[index].parse::<f64>().unwrap_or(0.0));
         let setup = in_memory(Tool::Tcrypt, &family(&header[1]), test[1].parse().ok());
-        let workload = Parameters {
-            block_size: Some(Bytes(block as u64)),
-            threads: Some(1),
-            ..Parameters::default()
-        };
+        let workload = Parameters::in_memory(Bytes(block as u64));
         let found = Found::new(
             range.start,
             setup,

@@ -3,7 +3,7 @@
 //! Released files open forever. So a field may be added, with a default, but never renamed or given
 //! another meaning; anything else needs a new `FORMAT`, a migration in `file`, and a fixture.
 
-use crate::case::{Case, Caveats, Direction, Status};
+use crate::case::{Case, Caveats, Direction, Setup, Status};
 use crate::event::Event;
 use crate::purpose::Purpose;
 use crate::settings::{Settings, Strategy};
@@ -63,6 +63,12 @@ impl Header {
         }
     }
 
+    /// The user's own mapping, if that is what was measured.
+    pub fn setup_in_use(&self) -> Option<&Setup> {
+        let mut setups = self.cases.iter().map(|case| &case.setup);
+        setups.find(|setup| setup.is_in_use())
+    }
+
     /// A search cannot go on later, and by then a volume in use has changed, and a tired disk has rested.
     pub fn can_resume(&self) -> bool {
         matches!(
@@ -105,7 +111,7 @@ pub struct Identity {
 }
 
 /// Every later line.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, strum::EnumTryAs)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Proof(Proof),
@@ -169,6 +175,23 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// Of the first case in the first round, with nothing known beside its speed.
+    pub fn new(direction: Direction, bytes: u64, seconds: f64, operations: u64) -> Self {
+        Self {
+            case: 0,
+            round: 0,
+            direction,
+            bytes,
+            seconds,
+            operations,
+            latency: None,
+            cpu_seconds: None,
+            load: None,
+            unconfirmed: false,
+            disturbed: false,
+            background: 0,
+        }
+    }
     pub fn written(&self) -> u64 {
         self.background
             + if self.direction.encrypts() {
@@ -280,6 +303,10 @@ macro_rules! kinds {
 }
 
 impl Record {
+    pub fn new(header: Header) -> Self {
+        let entries = Vec::new();
+        Self { header, entries }
+    }
     kinds!(samples: Sample(Sample), exclusions: Exclusion(Exclusion), references: Reference(Reference), proofs: Proof(Proof));
     kinds!(imported: Summary(Imported), kdfs: Kdf(Kdf), trials: Trial(Trial), notes: Note(String));
     kinds!(events: Event(Event), screenings: Screening(Screening));
@@ -307,10 +334,9 @@ impl Record {
         /// Results that do not say took this many with `--precision`, and otherwise one.
         const UNSTATED: u32 = 10;
 
-        let stated = self.events().filter_map(|event| match event {
-            Event::Looks(count) => Some(*count),
-            _ => None,
-        });
+        let stated = self
+            .events()
+            .filter_map(|event| event.clone().try_as_looks());
         let unstated = self.header.settings.precision.map_or(1, |_| UNSTATED);
         stated
             .reduce(u32::saturating_add)
@@ -320,10 +346,6 @@ impl Record {
 
     /// `None` for a file that was cut off.
     pub fn ending(&self) -> Option<Ending> {
-        if let Some(Entry::End(ending)) = self.entries.last() {
-            Some(*ending)
-        } else {
-            None
-        }
+        self.entries.last()?.try_as_end_ref().copied()
     }
 }

@@ -23,8 +23,7 @@ pub fn is_result(start: &[u8]) -> bool {
 }
 
 /// Reads a result, and returns with it the length of its whole lines.
-pub fn read(source: impl BufRead) -> Result<(Record, u64)> {
-    let mut source = source;
+pub fn read(mut source: impl BufRead) -> Result<(Record, u64)> {
     let mut line = Vec::new();
     let mut whole = 0;
     let mut record: Option<Record> = None;
@@ -48,12 +47,7 @@ pub fn read(source: impl BufRead) -> Result<(Record, u64)> {
             _ if line.is_empty() => break,
             _ if text.is_empty() => Ok(()),
             Some(record) => entry(text, &record.header).map(|entry| record.entries.push(entry)),
-            None => header(text).map(|header| {
-                record = Some(Record {
-                    header,
-                    entries: Vec::new(),
-                })
-            }),
+            None => header(text).map(|header| record = Some(Record::new(header))),
         };
         match parsed {
             Ok(()) => whole += line.len() as u64,
@@ -131,10 +125,9 @@ fn pruned(value: &impl Serialize) -> Result<Value> {
                 !matches!(field, Value::Null | Value::Bool(false))
             }),
             Value::Array(items) => items.iter_mut().for_each(prune),
-            _ => {}
+            Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}
         }
     }
-
     let mut value = serde_json::to_value(value).or_failed("cannot encode the result")?;
     prune(&mut value);
     Ok(value)
@@ -182,10 +175,7 @@ pub struct Recorder {
 impl Recorder {
     pub fn unsaved(header: Header) -> Self {
         Self {
-            record: Record {
-                header,
-                entries: Vec::new(),
-            },
+            record: Record::new(header),
             file: None,
         }
     }

@@ -74,7 +74,7 @@ impl Kind {
         let header = super::file::read(&line[..]).ok()?.0.header;
         Some(Self {
             is_search: header.settings.strategy.purpose().is_some(),
-            is_of_volume: header.cases.iter().any(|case| case.setup.is_in_use()),
+            is_of_volume: header.setup_in_use().is_some(),
             works: header
                 .cases
                 .iter()
@@ -123,15 +123,8 @@ pub fn last(count: usize) -> Result<Vec<PathBuf>> {
 fn last_of(wanted: RangeInclusive<usize>) -> Result<Vec<PathBuf>> {
     let count = *wanted.start();
     let folder = system::host::state_folder().map_err(|error| error.help("name a result file"))?;
-    let entries = fs::read_dir(&folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let mut paths: Vec<PathBuf> = entries
-        .filter(|path| path.extension().is_some_and(|end| end == EXTENSION))
-        .collect();
-    paths.sort();
+    let mut paths = system::host::entries(&folder);
+    paths.retain(|path| path.extension().is_some_and(|end| end == EXTENSION));
 
     let mut found: Vec<PathBuf> = paths
         .into_iter()

@@ -57,8 +57,6 @@ struct Workload {
 
 impl From<&case::Setup> for Setup {
     fn from(setup: &case::Setup) -> Self {
-        let stack = setup.stack();
-
         Self {
             engine: setup.source.to_string(),
             cipher: setup.cipher_name(),
@@ -69,13 +67,13 @@ impl From<&case::Setup> for Setup {
             integrity: setup.integrity(),
             no_journal: setup.lacks_journal(),
             target: setup.target(),
-            stack: stack.map(|stack| stack.layout.clone()),
+            stack: setup.stack().map(|stack| stack.layout.clone()),
             members: setup.members(),
             member: setup.member(),
-            chunk: stack.and_then(|stack| stack.chunk),
+            chunk: setup.chunk(),
             stripe_cache: setup.stripe_cache(),
             offset: setup.offset(),
-            checksum: stack.and_then(|stack| stack.checksum),
+            checksum: setup.checksum(),
             run: setup.run.clone(),
             in_use: setup.is_in_use(),
         }

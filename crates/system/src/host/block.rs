@@ -23,11 +23,12 @@ pub struct Moved {
 }
 
 impl Moved {
-    pub fn since(self, before: Self) -> Self {
-        Self {
-            read: self.read.saturating_sub(before.read),
-            written: self.written.saturating_sub(before.written),
-        }
+    /// What has moved between two readings, if both could be taken.
+    pub fn between(before: Option<Self>, after: Option<Self>) -> Option<Self> {
+        Some(Self {
+            read: after?.read.saturating_sub(before?.read),
+            written: after?.written.saturating_sub(before?.written),
+        })
     }
 }
 
@@ -83,6 +84,10 @@ impl Dev {
             "zd" => Kind::Zvol,
             _ => Kind::Disk,
         }
+    }
+
+    pub fn is_on_network(self) -> bool {
+        regex!("^[nr]bd").is_match(&self.name())
     }
 
     pub fn dm_uuid(self) -> String {
@@ -148,6 +153,10 @@ impl Dev {
         number(self.whole().sysfs().join("queue").join(name))
     }
 
+    pub fn logical_sector(self) -> u32 {
+        self.queue("logical_block_size").unwrap_or(512) as u32
+    }
+
     pub fn size(self) -> Option<Bytes> {
         Some(Bytes(number(self.sysfs().join("size"))? * SECTOR))
     }
@@ -180,6 +189,13 @@ impl Dev {
             .into_iter()
             .chain(self.members().into_iter().flat_map(Self::with_all_below))
             .collect()
+    }
+
+    /// The devices at the bottom of that.
+    pub fn leaves(self) -> Vec<Self> {
+        let mut all = self.with_all_below();
+        all.retain(|dev| dev.members().is_empty());
+        all
     }
 
     /// `None` where the device keeps no count, as a RAM disk does not.
@@ -226,23 +242,16 @@ impl Dev {
 
     /// Why an array here or below would give a wrong figure now.
     pub fn unsteady(self) -> Option<String> {
-        self.with_all_below()
-            .into_iter()
-            .map(Self::whole)
-            .find_map(|dev| {
-                let degraded = dev
-                    .attribute("md/degraded")
-                    .filter(|missing| missing != "0")
-                    .map(|_| "degraded".to_string());
-                let busy = dev
-                    .attribute("md/sync_action")
-                    .filter(|action| action != "idle");
-                Some(format!(
-                    "the array {} is {}",
-                    dev.name(),
-                    degraded.or(busy.map(|action| format!("not idle ({action})")))?
-                ))
-            })
+        for dev in self.with_all_below().into_iter().map(Self::whole) {
+            let name = dev.name();
+            if dev.attribute("md/degraded").is_some_and(|gone| gone != "0") {
+                return Some(format!("the array {name} is degraded"));
+            }
+            if let Some(action) = dev.attribute("md/sync_action").filter(|one| one != "idle") {
+                return Some(format!("the array {name} is not idle ({action})"));
+            }
+        }
+        None
     }
 }
 

@@ -1,27 +1,20 @@
 //! Describes the disk under a folder or behind a device.
 
-use super::block::Dev;
+use super::block::{Dev, Kind};
 use super::tool::is_freebsd;
 use super::{encrypted, freebsd, mounts};
 use crate::facts::{Disk, Medium};
+use itertools::Itertools;
 use std::path::Path;
 
 pub fn of_devices(devices: &[Dev]) -> Disk {
-    let below: Vec<Dev> = devices
-        .iter()
-        .flat_map(|dev| dev.with_all_below())
-        .collect();
-    let leaves: Vec<Dev> = below
-        .iter()
-        .copied()
-        .filter(|dev| dev.members().is_empty())
-        .collect();
-    let all_named = |prefixes: [&str; 2]| {
-        leaves.iter().all(|leaf| {
-            prefixes
-                .iter()
-                .any(|prefix| leaf.name().starts_with(prefix))
-        })
+    let leaves: Vec<Dev> = devices.iter().flat_map(|dev| dev.leaves()).collect();
+    let medium = if leaves.iter().all(|leaf| leaf.kind() == Kind::Memory) {
+        Medium::Ram
+    } else if leaves.iter().all(|leaf| leaf.is_on_network()) {
+        Medium::Network
+    } else {
+        Medium::Disk
     };
     let model = |leaf: &Dev| {
         leaf.whole()
@@ -30,19 +23,9 @@ pub fn of_devices(devices: &[Dev]) -> Disk {
     };
     let single = devices.first().filter(|_| devices.len() == 1);
     Disk {
-        name: Some(
-            devices
-                .iter()
-                .map(|dev| dev.name())
-                .collect::<Vec<_>>()
-                .join(", "),
-        ),
+        name: Some(devices.iter().map(|dev| dev.name()).join(", ")),
         model: leaves.iter().find_map(model),
-        medium: Some(match () {
-            () if all_named(["ram", "zram"]) => Medium::Ram,
-            () if all_named(["nbd", "rbd"]) => Medium::Network,
-            () => Medium::Disk,
-        }),
+        medium: Some(medium),
         size: single.and_then(|dev| dev.size()),
         physical_sector: devices
             .iter()

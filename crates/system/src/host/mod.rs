@@ -211,18 +211,14 @@ fn describe_freebsd(host: &mut Host) {
 #[cfg(target_arch = "x86_64")]
 fn cpuid() -> (Option<String>, Option<String>) {
     let cpuid = raw_cpuid::CpuId::new();
-    let hypervisor = cpuid
-        .get_hypervisor_info()
-        .map(|info| match info.identify() {
-            raw_cpuid::Hypervisor::Unknown(..) => "unknown".into(),
-            known => format!("{known:?}"),
-        });
-    (
-        cpuid
-            .get_processor_brand_string()
-            .map(|brand| brand.as_str().trim().into()),
-        hypervisor,
-    )
+    let brand = cpuid.get_processor_brand_string();
+    let hypervisor = cpuid.get_hypervisor_info().map(|info| {
+        if let raw_cpuid::Hypervisor::Unknown(..) = info.identify() {
+            return "unknown".into();
+        }
+        format!("{:?}", info.identify())
+    });
+    (brand.map(|brand| brand.as_str().trim().into()), hypervisor)
 }
 
 #[cfg(not(target_arch = "x86_64"))]

@@ -1,7 +1,7 @@
 //! What is mounted, here and in other mount namespaces.
 
 use super::block::Dev;
-use super::tool::{self, command};
+use super::zfs::Dataset;
 use super::{entries, read};
 use lazy_regex::regex;
 use std::collections::HashSet;
@@ -112,12 +112,11 @@ pub fn devices_of_mount(mount: &Mount) -> Vec<Dev> {
         ("btrfs", Some(dev)) => with_btrfs_peers(dev),
         ("bcachefs", _) => source.split(':').filter_map(node).collect(),
         ("zfs", _) => {
-            let pool = source.split(['/', '@']).next().unwrap_or_default();
-            let listing = tool::run(&command!["zpool", "list", "-vHP", pool]).unwrap_or_default();
-            let paths = listing
-                .split_whitespace()
-                .filter(|word| word.starts_with('/'));
-            paths.filter_map(node).collect()
+            let members = Dataset::named(&source).members().unwrap_or_default();
+            members
+                .iter()
+                .filter_map(|(path, _)| Dev::of_node(path))
+                .collect()
         }
         (_, dev) => dev.into_iter().collect(),
     }

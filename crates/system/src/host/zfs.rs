@@ -3,17 +3,19 @@
 use super::block::Dev;
 use super::tool::{self, command};
 use super::{freebsd, mounts, number, read};
+use crate::error::Result;
 use crate::facts::OpenZfs;
-use std::path::Path;
+use lazy_regex::regex_find;
+use std::path::{Path, PathBuf};
 
 pub struct Dataset(String);
 
 /// A user's PATH often lacks sbin, and these questions need no root.
-fn ask(mut words: Vec<String>) -> Option<String> {
+fn ask(mut words: Vec<String>) -> Result<String> {
     if tool::find(&words[0]).is_none() {
         words[0].insert_str(0, "/sbin/");
     }
-    tool::run(&words).ok()
+    tool::run(&words)
 }
 
 impl Dataset {
@@ -35,33 +37,32 @@ impl Dataset {
     }
 
     pub fn is_encrypted(&self) -> bool {
-        let cipher = ask(command![
-            "zfs",
-            "get",
-            "-Ho",
-            "value",
-            "--",
-            "encryption",
-            self.0
-        ]);
-        cipher.is_some_and(|cipher| cipher.starts_with("aes"))
+        let mut words = command!["zfs", "get", "-Ho", "value", "--", "encryption"];
+        words.push(self.0.clone());
+        ask(words).is_ok_and(|cipher| cipher.starts_with("aes"))
     }
 
     pub fn pool(&self) -> &str {
         self.0.split(['/', '@']).next().unwrap_or_default()
     }
 
+    /// The path of each of the pool's members, and whether it is still there.
+    pub fn members(&self) -> Result<Vec<(PathBuf, bool)>> {
+        const GONE: [&str; 4] = ["UNAVAIL", "REMOVED", "OFFLINE", "FAULTED"];
+        let mut members = Vec::new();
+        for line in ask(command!["zpool", "list", "-vHP", self.pool()])?.lines() {
+            let is_gone = line.split_whitespace().any(|word| GONE.contains(&word));
+            let path = regex_find!(r"^\s*/[^\t]*", line);
+            members.extend(path.map(|path| (path.trim_start().into(), !is_gone)));
+        }
+        Ok(members)
+    }
+
     /// The pool's devices, or none if one of them is a file or cannot be found.
     pub fn devices(&self) -> Vec<Dev> {
-        let listing = ask(command!["zpool", "list", "-vHP", self.pool()]).unwrap_or_default();
-        let names = listing
-            .lines()
-            .filter_map(|line| line.trim_start().split('\t').next());
-        names
-            .filter(|name| name.starts_with('/'))
-            .map(|path| Dev::of_node(Path::new(path)))
-            .collect::<Option<_>>()
-            .unwrap_or_default()
+        let members = self.members().unwrap_or_default();
+        let all: Option<_> = members.iter().map(|(path, _)| Dev::of_node(path)).collect();
+        all.unwrap_or_default()
     }
 
     /// How many reads of the pool have gone around the ARC. `None` where none can, as before OpenZFS 2.3.

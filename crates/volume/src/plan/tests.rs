@@ -4,6 +4,7 @@ use super::*;
 use crate::next_boot::BootImage;
 use crate::read::{command_line, crypttab, pasted};
 use crate::*;
+use itertools::Itertools;
 use std::sync::Arc;
 use system::host::block::Dev;
 
@@ -100,7 +101,7 @@ fn outcomes(volume: &Volume) -> String {
             .as_ref()
             .map_or_else(|why| why.reason.word(), |_| "ok")
     };
-    wanted.iter().map(word).collect::<Vec<_>>().join(" ")
+    wanted.iter().map(word).join(" ")
 }
 
 fn image(volume: &mut Volume) -> &mut BootImage {

@@ -81,7 +81,7 @@ fn take_rounds(
                     && session.has_time(session.sampling_time(&[index]))
                     && session.open(index)?
                 {
-                    session.sample(index, session.pace.timing(&session.cases()[index]))?;
+                    session.sample_at_pace(index)?;
                     after_each(session);
                 }
             }

@@ -45,7 +45,7 @@ fn take_block(session: &mut Session, candidates: &[Vec<usize>], rounds: u32) -> 
                     && session.has_time(session.sampling_time(&[index]))
                     && session.open(index)?
                 {
-                    session.sample(index, session.pace.timing(&session.cases()[index]))?;
+                    session.sample_at_pace(index)?;
                     session.progress.tick(session.now());
                 }
             }

@@ -7,9 +7,9 @@ use crate::measure::estimate;
 use crate::measure::session::Session;
 use crate::policy::{self, FIRST_LOOK, MINOR_SHARE, SETTLED};
 use crate::testbed::Timing;
+use results::analysis::advice::Priorities;
 use results::case::{Case, Setup, Storage, Workload};
 use results::event::Event;
-use results::priorities::Priorities;
 use results::record::{Entry, Screening};
 use results::settings::LEAST_ROUNDS;
 use std::collections::{BTreeSet, HashMap};
@@ -375,10 +375,7 @@ impl PairedRun<'_, '_> {
         let Some(index) = ready.iter().copied().find(can_slice) else {
             fastrand::shuffle(&mut ready);
             for index in ready {
-                self.session.sample(
-                    index,
-                    self.session.pace.timing(&self.session.cases()[index]),
-                )?;
+                self.session.sample_at_pace(index)?;
             }
             return Ok(());
         };

@@ -64,12 +64,7 @@ impl SimulatedRun {
             disk,
             ..Header::new()
         });
-        let (_, ending) = forecast.measure(
-            &mut machine,
-            &mut recorder,
-            plan.settings.clone(),
-            limit.sampling,
-        );
+        let (_, ending) = forecast.measure(&mut machine, &mut recorder, &plan, limit.sampling);
 
         assert!(
             machine.written <= limit.total().0,
@@ -381,12 +376,7 @@ fn a_disk_that_speeds_up_after_its_trial_gives_every_row_within_the_stated_limit
         cases: plan.cases.clone(),
         ..Header::new()
     });
-    let (outcome, _) = forecast.measure(
-        &mut machine,
-        &mut recorder,
-        plan.settings.clone(),
-        limit.sampling,
-    );
+    let (outcome, _) = forecast.measure(&mut machine, &mut recorder, &plan, limit.sampling);
     outcome.unwrap();
     assert_eq!(recorder.record.samples().count(), 2 * plan.cases.len());
     assert!(machine.written + size.0 <= limit.total().0);

@@ -1,9 +1,8 @@
 //! A real LUKS2 volume, through cryptsetup.
 
-use crate::stack::{Interpreter, Node, Product, Step, layers};
+use crate::stack::{Interpreter, Node, Product, layers};
 use cipher::Keyed;
 use results::case::Setup;
-use std::time::Duration;
 use system::cryptsetup::{Command, Opt, Verb};
 use system::error::Result;
 
@@ -50,22 +49,12 @@ pub fn build(
         .operand(&name)
         .words();
 
-    let commands = vec![format(setup, keyed, lower, &steps.mark()), open];
+    let commands = [format(setup, keyed, lower, &steps.mark()), open];
     let size = layers::data_size(setup, lower);
-    let node = steps.run(Step::Run {
-        commands,
-        passphrase: true,
-        makes: Product::Mapping { name },
-        size,
-    })?;
-
+    let node = steps.make(&commands, Product::Mapping(name), size)?;
     // A sector that has never been written has no valid tag, and cannot be read.
     match setup.integrity() {
-        Some(_) => steps.run(Step::Fill {
-            least: node.size,
-            node,
-            patience: Duration::ZERO,
-        }),
+        Some(_) => steps.fill_all(node),
         None => Ok(node),
     }
 }

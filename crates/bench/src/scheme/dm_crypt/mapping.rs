@@ -64,15 +64,14 @@ impl CipherProbe {
             Some(mapping) => mapping,
             empty => empty.insert(dm::Probe::new(&mut self.teardown)?),
         };
-        Ok(mapping
-            .accepts(&line)
-            .err()
-            .map(|error| match error.kind() {
-                ErrorKind::NotFound => {
-                    format!("this kernel has no {}", keyed.spec.full_algorithm())
-                }
-                _ => format!("this kernel refuses {keyed}: {error}"),
-            }))
+        let Err(error) = mapping.accepts(&line) else {
+            return Ok(None);
+        };
+        Ok(Some(if error.kind() == ErrorKind::NotFound {
+            format!("this kernel has no {}", keyed.spec.full_algorithm())
+        } else {
+            format!("this kernel refuses {keyed}: {error}")
+        }))
     }
 
     pub fn close(&mut self) -> Result<()> {

@@ -10,7 +10,7 @@ use super::interface::Scheme;
 use super::kernel_ciphers::{self, KernelCiphers};
 use super::key::Key;
 use super::volumes::Encrypted;
-use crate::stack::{self, Backend, DmTable, Interpreter, Node, Step, dm, layers};
+use crate::stack::{self, Backend, DmTable, Interpreter, Node, dm, layers};
 use cipher::crypto;
 use cipher::{Keyed, Spec};
 use results::case::{Case, Layer, Setup, Storage};
@@ -56,6 +56,7 @@ impl Scheme for DmCrypt {
         if context.dry {
             return Ok(self.ciphers.seems_to_lack(&keyed.spec));
         }
+        self.ciphers.warm(context, &keyed.spec);
         self.ciphers.lacks(keyed, driver, &mut |keyed| {
             self.probe.refusal(context, keyed)
         })
@@ -65,14 +66,8 @@ impl Scheme for DmCrypt {
         self.version = self.version.or_else(dm::crypt_version);
         let version = self.version?;
 
-        if let Some(flag) = case
-            .setup
-            .crypt()?
-            .flags
-            .0
-            .iter()
-            .find(|flag| version < flag.since_target())
-        {
+        let flags = &case.setup.crypt()?.flags.0;
+        if let Some(flag) = flags.iter().find(|flag| version < flag.since_target()) {
             return Some(format!("this kernel's dm-crypt has no {flag}"));
         }
         (version < LARGE_SECTORS && case.setup.sector_size() > Some(512)).then(|| {
@@ -92,10 +87,6 @@ impl Scheme for DmCrypt {
         true
     }
 
-    fn backend(&self) -> Backend {
-        Backend::DeviceMapper
-    }
-
     fn layer(
         &self,
         setup: &Setup,
@@ -104,64 +95,39 @@ impl Scheme for DmCrypt {
         read_only: bool,
         steps: &mut dyn Interpreter,
     ) -> Result<Node> {
-        let (role, table) = match key {
-            Some(key) if setup.layout().has(Layer::Luks2) => {
-                return luks::build(setup, &key.keyed, lower, steps);
-            }
-            Some(key) => (
-                "crypt",
-                DmTable::Crypt {
-                    table: mapping::table(setup, &key.keyed, lower),
-                    key: key.bytes.clone(),
-                },
-            ),
-            None => (
-                "plain",
-                DmTable::Linear {
-                    lower: lower.clone(),
-                    offset: setup.offset().unwrap_or_default(),
-                },
-            ),
+        let size = layers::data_size(setup, lower);
+        let Some(key) = key else {
+            let table = DmTable::Linear(lower.reference(), setup.offset().unwrap_or_default());
+            return steps.map("plain", size, table, read_only);
         };
-
-        let name = steps.name(role);
-        steps.run(Step::Map {
-            name,
-            size: layers::data_size(setup, lower),
-            table,
-            read_only,
-        })
+        if setup.layout().has(Layer::Luks2) {
+            return luks::build(setup, &key.keyed, lower, steps);
+        }
+        let table = DmTable::Crypt(mapping::table(setup, &key.keyed, lower), key.bytes.clone());
+        steps.map("crypt", size, table, read_only)
     }
 
-    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built> {
+        let setup = &case.setup;
+        let backend = Backend::DeviceMapper;
         // A table left loaded in the probe would count as a user of its driver.
         self.probe.close()?;
 
         if setup.exists_already() {
-            return in_use::existing(context.backing(self.backend(), setup.target())?, setup);
+            return in_use::existing(context.backing(backend, setup.target())?, setup);
         }
 
         // Where nothing may be written, the cipher is proved on RAM.
-        let read_only = context
-            .backing(self.backend(), setup.target())?
-            .disk
-            .read_only;
+        let read_only = context.backing(backend, setup.target())?.disk.read_only;
         if read_only && !setup.is_baseline() {
-            self.open(
-                context,
-                &Setup {
-                    storage: Storage::Memory,
-                    ..setup.clone()
-                },
-                0,
-            )?
-            .close()?;
+            let mut on_ram = case.clone();
+            on_ram.setup.storage = Storage::Memory;
+            self.open(context, &on_ram)?.close()?;
         }
 
         let spelled = |keyed: &Keyed| kernel_ciphers::pinned(&keyed.spec, setup.pinned_driver());
         let specs: Vec<Spec> = setup.ciphers().iter().map(spelled).collect();
-        let many_files = context.many_files;
-        let backing = context.backing(self.backend(), setup.target())?;
+        let backing = context.backing(backend, setup.target())?;
         let before = self.ciphers.before(&specs);
         if backing.in_use.is_some() {
             let mut built = in_use::beside(self, backing, setup)?;
@@ -175,11 +141,7 @@ impl Scheme for DmCrypt {
         for (mapped, key) in encrypted.keyed() {
             mapping::prove(setup, mapped, key, read_only)?;
         }
-        encrypted.finish(self, backing, setup, many_files, driver)
-    }
-
-    fn loaded_modules(&self) -> Vec<String> {
-        self.ciphers.loaded.clone()
+        encrypted.finish(self, backing, case, driver)
     }
 
     fn close(&mut self) -> Result<()> {

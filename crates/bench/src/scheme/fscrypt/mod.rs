@@ -9,11 +9,10 @@ use super::kernel_ciphers::KernelCiphers;
 use super::key::Key;
 use super::volumes::open_within;
 use crate::stack::fscrypt::{self, Modes};
-use crate::stack::{self, Backend, Folder, Interpreter, Mounted, Node, Step, Unlocker};
+use crate::stack::{self, Folder, Interpreter, Mounted, Node, Unlocked, Unlocker};
 use cipher::{Keyed, Spec};
-use results::case::{Case, Setup};
-use results::engine::{self, Limits};
-use std::rc::Rc;
+use results::case::Case;
+use std::path::PathBuf;
 use system::error::Result;
 
 const SECRET: &str = "secret";
@@ -31,6 +30,21 @@ fn modes(keyed: &Keyed) -> Modes {
     }
 }
 
+struct Policy {
+    root: PathBuf,
+    key: Key,
+}
+
+impl Unlocked for Policy {
+    fn prove(&self, folder: &Folder, devices: &[Node]) -> Result<()> {
+        proof::of_folder(&self.key, folder, &devices[0])
+    }
+
+    fn unlock(&self) -> Result<()> {
+        fscrypt::add_key(&self.root, &self.key.bytes).map(drop)
+    }
+}
+
 impl Scheme for Fscrypt {
     fn unavailable(&self, context: &Environment) -> Option<String> {
         stack::lacks_members(context.dry)
@@ -42,12 +56,8 @@ impl Scheme for Fscrypt {
         keyed: &Keyed,
         _driver: Option<&str>,
     ) -> Result<Option<String>> {
-        if let Err(obstacle) = engine::fscrypt::Fscrypt.check_cipher(keyed) {
-            return Ok(Some(obstacle.reason));
-        }
         if !context.dry {
-            // This loads the modules that speed the cipher up.
-            self.ciphers.lacks(keyed, None, &mut |_| Ok(None))?;
+            self.ciphers.warm(context, &keyed.spec);
         }
         let lacking = self.ciphers.seems_to_lack(&keyed.spec);
         Ok(lacking.map(|why| format!("{why}: install the package with its extra modules")))
@@ -66,10 +76,6 @@ impl Scheme for Fscrypt {
         })
     }
 
-    fn backend(&self) -> Backend {
-        Backend::DeviceMapper
-    }
-
     fn within(
         &self,
         key: Option<&Key>,
@@ -77,39 +83,21 @@ impl Scheme for Fscrypt {
         steps: &mut dyn Interpreter,
     ) -> Result<Option<Unlocker>> {
         let root = mounted.folder.path.clone();
-        let folder = mounted.folder.path.join(SECRET);
-        let policy = key.map(|key| (modes(&key.keyed), key.bytes.clone()));
-        mounted.folder.path = steps.run(Step::Folder { folder, policy })?.path;
-
-        let unlock = |key: Key| -> Unlocker {
-            Rc::new(move || fscrypt::add_key(&root, &key.bytes).map(drop))
+        mounted.folder.path.push(SECRET);
+        steps.make_folder(&mounted.folder.path)?;
+        let Some(key) = key.cloned() else {
+            return Ok(None);
         };
-        Ok(key.cloned().map(unlock))
+        steps.encrypt_folder(&mounted.folder.path, modes(&key.keyed), &key.bytes)?;
+        Ok(Some(Box::new(Policy { root, key })))
     }
 
-    fn prove_within(
-        &self,
-        key: &Key,
-        _mounted: &Mounted,
-        folder: &Folder,
-        devices: &[Node],
-    ) -> Result<()> {
-        proof::of_folder(key, folder, &devices[0])
-    }
-
-    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
-        let specs: Vec<Spec> = setup
-            .ciphers()
-            .into_iter()
-            .map(|keyed| keyed.spec)
-            .collect();
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built> {
+        let ciphers = case.setup.ciphers();
+        let specs: Vec<Spec> = ciphers.into_iter().map(|keyed| keyed.spec).collect();
         let before = self.ciphers.before(&specs);
-        let mut built = open_within(self, context, setup)?;
+        let mut built = open_within(self, context, case)?;
         built.driver = self.ciphers.taken(&specs, before);
         Ok(built)
-    }
-
-    fn loaded_modules(&self) -> Vec<String> {
-        self.ciphers.loaded.clone()
     }
 }

@@ -6,7 +6,7 @@ use super::interface::Scheme;
 use super::key::Key;
 use super::proof;
 use super::volumes::{Encrypted, Mapped};
-use crate::stack::{Backend, Interpreter, Node, Product, Step};
+use crate::stack::{Backend, Interpreter, Node, Product};
 use cipher::Keyed;
 use cipher::geli::Algorithm;
 use results::case::{Case, Setup};
@@ -19,38 +19,27 @@ use system::units::Bytes;
 pub struct Geli;
 
 impl Scheme for Geli {
-    fn unavailable(&self, context: &Environment) -> Option<String> {
-        match () {
-            () if !is_root() => Some("it needs root".into()),
-            () if tool::find("geli").is_none() => Some("geli is not on PATH".into()),
-            () if context.access.read_only => {
-                Some("a one-time GELI provider cannot be read-only".into())
-            }
-            () if context.dry => None,
-            () => load().err().map(|error| error.cause),
-        }
+    fn backend(&self) -> Backend {
+        Backend::Geom
     }
-
-    fn lacks(
-        &mut self,
-        _: &mut Environment,
-        keyed: &Keyed,
-        _: Option<&str>,
-    ) -> Result<Option<String>> {
-        Ok(Algorithm::of(keyed).err())
+    fn unavailable(&self, context: &Environment) -> Option<String> {
+        let why = if !is_root() {
+            "it needs root"
+        } else if tool::find("geli").is_none() {
+            "geli is not on PATH"
+        } else if context.access.read_only {
+            "a one-time GELI provider cannot be read-only"
+        } else if context.dry {
+            return None;
+        } else {
+            return load().err().map(|error| error.cause);
+        };
+        Some(why.into())
     }
 
     fn obstacle(&mut self, case: &Case, sector: u32) -> Option<String> {
         (case.setup.sector_size()? < sector)
             .then(|| format!("GELI's sectors cannot be smaller than this disk's {sector} bytes"))
-    }
-
-    fn backend(&self) -> Backend {
-        Backend::Geom
-    }
-
-    fn programs(&self) -> &'static [&'static str] {
-        &["geli"]
     }
 
     /// Without `-d`, which would detach the provider between a write and a read.
@@ -65,29 +54,19 @@ impl Scheme for Geli {
         let Some(key) = key else {
             return Ok(lower.clone());
         };
-        let Algorithm {
-            name: cipher,
-            length,
-        } = Algorithm::of(&key.keyed).map_err(Error::failed)?;
+        let Algorithm { name, length } = Algorithm::of(&key.keyed).map_err(Error::failed)?;
         let provider = provider_name(&lower.path);
         let sector = setup.sector_size().unwrap_or(512);
 
+        let mut words = command!["geli", "onetime", "-e", name, "-l", length];
+        words.extend(command!["-s", sector, provider]);
         let name = format!("{provider}.eli");
-        let makes = Product::Provider {
-            remove: command!["geli", "detach", name],
-            name,
-        };
-        steps.run(Step::command(
-            command![
-                "geli", "onetime", "-e", cipher, "-l", length, "-s", sector, provider
-            ],
-            makes,
-            lower.size,
-        ))
+        let remove = command!["geli", "detach", name];
+        steps.make(&[words], Product::Provider { name, remove }, lower.size)
     }
 
-    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
-        let many_files = context.many_files;
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built> {
+        let setup = &case.setup;
         let backing = context.backing(self.backend(), setup.target())?;
         let encrypted = Encrypted::new(self, backing, setup)?;
 
@@ -97,16 +76,11 @@ impl Scheme for Geli {
             .collect::<Result<_>>()?;
         drivers.dedup();
         let name = (!drivers.is_empty()).then(|| drivers.join("+"));
-        encrypted.finish(
-            self,
-            backing,
-            setup,
-            many_files,
-            Driver {
-                name,
-                ..Driver::default()
-            },
-        )
+        let driver = Driver {
+            name,
+            ..Driver::default()
+        };
+        encrypted.finish(self, backing, case, driver)
     }
 }
 

@@ -8,16 +8,11 @@ use super::interface::Scheme;
 use super::key::Key;
 use super::volumes::open_within;
 use crate::load::drop_cache;
-use crate::stack::{
-    self, Backend, Folder, Interpreter, Mounted, Node, Runner, Step, Unlocked, Unlocker,
-};
-use cipher::Keyed;
-use results::case::Setup;
-use results::engine::{self, Limits};
+use crate::stack::{self, Folder, Interpreter, Mounted, Node, Runner, Unlocked, Unlocker};
+use results::case::Case;
 use std::cell::RefCell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::rc::{Rc, Weak};
 use system::error::{Error, Result};
 use system::host::{self, tool::command};
 
@@ -25,10 +20,7 @@ const STORED: &str = "stored";
 const SECRET: &str = "secret";
 
 #[derive(Default)]
-pub struct Gocryptfs {
-    /// The one that was made last, for its proof.
-    last: RefCell<Weak<Mount>>,
-}
+pub struct Gocryptfs;
 
 struct Mount {
     root: PathBuf,
@@ -50,31 +42,15 @@ impl Mount {
         all
     }
 
-    fn feed(&self, words: Vec<String>, steps: &mut dyn Interpreter) -> Result<()> {
-        steps
-            .run(Step::Feed {
-                words,
-                is_hex: true,
-                input: self.key.bytes.clone(),
-            })
-            .map(drop)
-    }
-
     /// gocryptfs ends by itself once its mount is gone, as it is when this process is.
     fn mount(&self, steps: &mut dyn Interpreter) -> Result<()> {
-        self.held.replace(steps.run(Step::Hold {
-            folder: self.root.clone(),
-        })?);
-        self.feed(
-            command![
-                "gocryptfs",
-                "-q",
-                "-masterkey=stdin",
-                self.stored().display(),
-                self.root.join(SECRET).display()
-            ],
-            steps,
-        )?;
+        self.held.replace(steps.hold_folder(&self.root)?);
+        let mut words = command!["gocryptfs", "-q", "-masterkey=stdin"];
+        words.extend(command![
+            self.stored().display(),
+            self.root.join(SECRET).display()
+        ]);
+        steps.feed(&words, &self.key.bytes, true)?;
         self.servers.replace(servers(&self.stored()));
         Ok(())
     }
@@ -98,6 +74,9 @@ fn has_ended(process: &Path) -> bool {
 }
 
 impl Unlocked for Mount {
+    fn prove(&self, folder: &Folder, _devices: &[Node]) -> Result<()> {
+        proof::of_folder(&self.key, folder, || self.files())
+    }
     fn unlock(&self) -> Result<()> {
         self.mount(&mut Runner::default())
     }
@@ -105,16 +84,10 @@ impl Unlocked for Mount {
     /// While gocryptfs runs, the filesystem stays mounted, and keeps its cache.
     fn release(&self) -> Result<()> {
         stack::patiently(|| {
-            if self
-                .servers
-                .borrow()
-                .iter()
-                .all(|process| has_ended(process))
-            {
-                Ok(())
-            } else {
-                Err(Error::failed("gocryptfs is still running"))
+            if !self.servers.borrow().iter().all(|one| has_ended(one)) {
+                return Err(Error::failed("gocryptfs is still running"));
             }
+            Ok(())
         })?;
         self.held.take();
         Ok(())
@@ -143,23 +116,6 @@ impl Scheme for Gocryptfs {
         (!has_fuse).then(|| "this kernel has no FUSE".into())
     }
 
-    fn lacks(
-        &mut self,
-        context: &mut Environment,
-        keyed: &Keyed,
-        _driver: Option<&str>,
-    ) -> Result<Option<String>> {
-        if let Err(obstacle) = engine::gocryptfs::Gocryptfs.check_cipher(keyed) {
-            return Ok(Some(obstacle.reason));
-        }
-        let is_missing = !context.dry && host::tool::find("gocryptfs").is_none();
-        Ok(is_missing.then(|| "gocryptfs is not on PATH: install gocryptfs".into()))
-    }
-
-    fn backend(&self) -> Backend {
-        Backend::DeviceMapper
-    }
-
     fn within(
         &self,
         key: Option<&Key>,
@@ -167,61 +123,29 @@ impl Scheme for Gocryptfs {
         steps: &mut dyn Interpreter,
     ) -> Result<Option<Unlocker>> {
         let root = mounted.folder.path.clone();
-        mounted.folder.path = steps
-            .run(Step::Folder {
-                folder: root.join(SECRET),
-                policy: None,
-            })?
-            .path;
+        mounted.folder.path.push(SECRET);
+        steps.make_folder(&mounted.folder.path)?;
         let Some(key) = key else {
             return Ok(None);
         };
 
-        let stored = steps
-            .run(Step::Folder {
-                folder: root.join(STORED),
-                policy: None,
-            })?
-            .path;
-        let mount = Rc::new(Mount {
+        let stored = root.join(STORED);
+        steps.make_folder(&stored)?;
+        // The password that this sets is never used, so it can be cheap.
+        let mut words = command!["gocryptfs", "-init", "-q", "-scryptn", "10"];
+        words.push(stored.display().to_string());
+        steps.feed(&words, &key.bytes, true)?;
+        let mount = Mount {
             root,
             key: key.clone(),
             held: RefCell::default(),
             servers: RefCell::default(),
-        });
-        // The password that this sets is never used, so it can be cheap.
-        mount.feed(
-            command![
-                "gocryptfs",
-                "-init",
-                "-q",
-                "-scryptn",
-                "10",
-                stored.display()
-            ],
-            steps,
-        )?;
+        };
         mount.mount(steps)?;
-        self.last.replace(Rc::downgrade(&mount));
-        Ok(Some(mount))
+        Ok(Some(Box::new(mount)))
     }
 
-    fn prove_within(
-        &self,
-        key: &Key,
-        _mounted: &Mounted,
-        folder: &Folder,
-        _devices: &[Node],
-    ) -> Result<()> {
-        let mount = self
-            .last
-            .borrow()
-            .upgrade()
-            .ok_or_else(|| Error::failed("gocryptfs is not mounted"))?;
-        proof::of_folder(key, folder, || mount.files())
-    }
-
-    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
-        open_within(self, context, setup)
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built> {
+        open_within(self, context, case)
     }
 }

@@ -12,7 +12,7 @@ use super::proof;
 use crate::stack::Backend;
 use cipher::crypto;
 use cipher::{Keyed, Spec};
-use results::case::Setup;
+use results::case::Case;
 use system::error::{Error, Result};
 use system::host;
 use system::host::tool::is_root;
@@ -57,21 +57,15 @@ impl Scheme for KernelApi {
         keyed: &Keyed,
         driver: Option<&str>,
     ) -> Result<Option<String>> {
-        if context.dry && restriction().is_some() {
-            // No list of names shows what is allowed.
-            let refusal = transform(&Key::new(keyed)?, &keyed.spec, 512).err();
-            return Ok(refusal.map(|error| error.cause));
+        if !context.dry {
+            self.ciphers.warm(context, &keyed.spec);
+            return self.ciphers.lacks(keyed, driver, &mut refusal);
         }
-        if context.dry {
-            return Ok(self.ciphers.seems_to_lack(&keyed.spec));
+        // No list of names shows what a restricted socket allows.
+        match restriction() {
+            Some(_) => refusal(keyed),
+            None => Ok(self.ciphers.seems_to_lack(&keyed.spec)),
         }
-
-        let mut attempt = |keyed: &Keyed| {
-            Ok(transform(&Key::new(keyed)?, &keyed.spec, 512)
-                .err()
-                .map(|error| error.cause))
-        };
-        self.ciphers.lacks(keyed, driver, &mut attempt)
     }
 
     fn other_ciphers(&self) -> Vec<(String, u32)> {
@@ -86,7 +80,9 @@ impl Scheme for KernelApi {
         Backend::Files
     }
 
-    fn open(&mut self, context: &mut Environment, setup: &Setup, unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built> {
+        let setup = &case.setup;
+        let unit = case.unit() as usize;
         let key = Key::for_member(setup, 0)?
             .ok_or_else(|| Error::failed("kernel-api has no baseline"))?;
         let keyed = key.keyed.clone();
@@ -117,10 +113,6 @@ impl Scheme for KernelApi {
             driver,
             ..Built::default()
         })
-    }
-
-    fn loaded_modules(&self) -> Vec<String> {
-        self.ciphers.loaded.clone()
     }
 }
 
@@ -161,4 +153,9 @@ fn transform(key: &Key, spelled: &Spec, unit: usize) -> Result<Transform> {
         })
     })?;
     Transform::around(mode, &key.keyed, unit, algorithm)
+}
+
+fn refusal(keyed: &Keyed) -> Result<Option<String>> {
+    let attempt = transform(&Key::new(keyed)?, &keyed.spec, 512);
+    Ok(attempt.err().map(|error| error.cause))
 }

@@ -8,6 +8,7 @@ use super::proof;
 use crate::stack::Backend;
 use cipher::Keyed;
 use cipher::transform::{Library, Transform};
+use results::case::Case;
 use results::case::Setup;
 use std::collections::HashSet;
 use system::error::{Error, Result};
@@ -53,7 +54,9 @@ impl Scheme for Userspace {
         Backend::Files
     }
 
-    fn open(&mut self, context: &mut Environment, setup: &Setup, unit: usize) -> Result<Built> {
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built> {
+        let setup = &case.setup;
+        let unit = case.unit() as usize;
         let mut built = Built::default();
 
         if let Some(key) = Key::for_member(setup, 0)? {
@@ -74,11 +77,8 @@ impl Scheme for Userspace {
         }
 
         if !setup.in_memory() {
-            built.surface = Some(
-                context
-                    .backing(self.backend(), setup.target())?
-                    .bare(setup)?,
-            );
+            let backing = context.backing(Backend::Files, setup.target())?;
+            built.surface = Some(backing.bare(setup)?);
         }
         Ok(built)
     }

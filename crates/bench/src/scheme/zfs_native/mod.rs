@@ -7,11 +7,10 @@ use super::context::Environment;
 use super::interface::Scheme;
 use super::key::Key;
 use super::volumes::open_within;
-use crate::stack::{self, Backend, Folder, Interpreter, Mounted, Node, Step, Unlocker};
+use crate::stack::{self, Folder, Interpreter, Mounted, Node, Unlocked, Unlocker};
 use cipher::Keyed;
-use results::case::Setup;
+use results::case::Case;
 use results::engine::zfs_native::property;
-use results::engine::{self, Limits};
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -21,15 +20,45 @@ use zeroize::Zeroizing;
 
 const SECRET: &str = "secret";
 
+/// The ciphers, each with its number of disks, for which the disks have been searched. That reads them whole.
+type Searched = Rc<RefCell<HashSet<(Keyed, usize)>>>;
+
 #[derive(Default)]
-pub struct ZfsNative {
-    /// The ciphers, each with its number of disks, for which the disks have been searched. That reads them whole.
-    searched: RefCell<HashSet<(Keyed, usize)>>,
+pub struct ZfsNative(Searched);
+
+struct Dataset {
+    name: String,
+    keyed: Keyed,
+    /// ZFS makes the dataset's key itself. This one only wraps it, and has one length for every cipher.
+    wrapping_key: Zeroizing<[u8; 32]>,
+    mounted: Mounted,
+    searched: Searched,
 }
 
-/// A pool's folder has the pool's name.
-fn dataset(mounted: &Mounted) -> String {
-    format!("{}/{SECRET}", mounted.folder.name)
+impl Unlocked for Dataset {
+    fn prove(&self, folder: &Folder, devices: &[Node]) -> Result<()> {
+        let mut words = command!["zfs", "get", "-H", "-o", "value", "encryption"];
+        words.push(self.name.clone());
+        let printed = tool::run(&words)?;
+        let live = printed.trim();
+        let asked = property(&self.keyed);
+        if live != asked {
+            return Err(Error::failed(format!(
+                "the dataset has {live}, not {asked}"
+            )));
+        }
+        let proved = (self.keyed.clone(), devices.len());
+        if !self.searched.borrow().contains(&proved) {
+            proof::hides_plaintext(&self.mounted, folder, devices)?;
+            self.searched.borrow_mut().insert(proved);
+        }
+        Ok(())
+    }
+
+    fn unlock(&self) -> Result<()> {
+        let words = command!["zfs", "mount", "-l", self.name];
+        tool::run_with_input(&words, &*self.wrapping_key).map(drop)
+    }
 }
 
 impl Scheme for ZfsNative {
@@ -40,99 +69,35 @@ impl Scheme for ZfsNative {
         stack::lacks_members(context.dry)
     }
 
-    fn lacks(
-        &mut self,
-        context: &mut Environment,
-        keyed: &Keyed,
-        _driver: Option<&str>,
-    ) -> Result<Option<String>> {
-        let is_missing = !context.dry && tool::find("zfs").is_none();
-        let missing = is_missing.then(|| "zfs is not on PATH: install OpenZFS".into());
-        Ok(engine::zfs_native::ZfsNative
-            .check_cipher(keyed)
-            .err()
-            .map(|obstacle| obstacle.reason)
-            .or(missing))
-    }
-
-    fn backend(&self) -> Backend {
-        if is_freebsd() {
-            Backend::Geom
-        } else {
-            Backend::DeviceMapper
-        }
-    }
-
     fn within(
         &self,
         key: Option<&Key>,
         mounted: &mut Mounted,
         steps: &mut dyn Interpreter,
     ) -> Result<Option<Unlocker>> {
-        let name = dataset(mounted);
-        let mut words = command!["zfs", "create"];
-        // ZFS makes the dataset's key itself. This one only wraps it, and has one length for every cipher.
-        let mut wrapping = Zeroizing::new(vec![0; if key.is_some() { 32 } else { 0 }]);
-        getrandom::fill(&mut wrapping).or_failed("cannot get a random key")?;
-        if let Some(key) = key {
-            let encryption = format!("encryption={}", property(&key.keyed));
-            words.extend(command![
-                "-o",
-                encryption,
-                "-o",
-                "keyformat=raw",
-                "-o",
-                "keylocation=prompt"
-            ]);
-        }
-        words.push(name.clone());
-
-        steps.run(Step::Feed {
-            words,
-            is_hex: false,
-            input: wrapping.clone(),
-        })?;
+        // A pool's folder has the pool's name.
+        let name = format!("{}/{SECRET}", mounted.folder.name);
         mounted.folder.path.push(SECRET);
-        let unlock = move || {
-            tool::run_with_input(&command!["zfs", "mount", "-l", name], &wrapping).map(drop)
+        let Some(key) = key else {
+            steps.feed(&command!["zfs", "create", name], &[], false)?;
+            return Ok(None);
         };
-        Ok(key.map(|_| -> Unlocker { Rc::new(unlock) }))
+        let mut wrapping_key = Zeroizing::new([0; 32]);
+        getrandom::fill(&mut *wrapping_key).or_failed("cannot get a random key")?;
+        let encryption = format!("encryption={}", property(&key.keyed));
+        let mut words = command!["zfs", "create", "-o", encryption, "-o", "keyformat=raw"];
+        words.extend(command!["-o", "keylocation=prompt", name]);
+        steps.feed(&words, &*wrapping_key, false)?;
+        Ok(Some(Box::new(Dataset {
+            name,
+            keyed: key.keyed.clone(),
+            wrapping_key,
+            mounted: mounted.clone(),
+            searched: self.0.clone(),
+        })))
     }
 
-    fn prove_within(
-        &self,
-        key: &Key,
-        mounted: &Mounted,
-        folder: &Folder,
-        devices: &[Node],
-    ) -> Result<()> {
-        let words = command![
-            "zfs",
-            "get",
-            "-H",
-            "-o",
-            "value",
-            "encryption",
-            dataset(mounted)
-        ];
-        let live = tool::run(&words)?;
-        let asked = property(&key.keyed);
-        if live.trim() != asked {
-            return Err(Error::failed(format!(
-                "the dataset has {}, not {asked}",
-                live.trim()
-            )));
-        }
-
-        let proved = (key.keyed.clone(), devices.len());
-        if !self.searched.borrow().contains(&proved) {
-            proof::hides_plaintext(mounted, folder, devices)?;
-            self.searched.borrow_mut().insert(proved);
-        }
-        Ok(())
-    }
-
-    fn open(&mut self, context: &mut Environment, setup: &Setup, _unit: usize) -> Result<Built> {
-        open_within(self, context, setup)
+    fn open(&mut self, context: &mut Environment, case: &Case) -> Result<Built> {
+        open_within(self, context, case)
     }
 }

@@ -1,6 +1,6 @@
 //! A filesystem on top of the stack.
 
-use super::step::{Interpreter, Product, Step};
+use super::step::{Interpreter, Product};
 use crate::stack::kernel::node::Node;
 use crate::stack::kernel::teardown::Teardown;
 use results::case::{Filesystem, PoolLayout};
@@ -53,7 +53,7 @@ pub fn build(
     device: &Node,
     steps: &mut dyn Interpreter,
 ) -> Result<Mounted> {
-    let folder = steps.run(Step::MountPoint)?.path;
+    let folder = steps.mount_point()?;
     let inodes = if features.many_files {
         "-i 8192"
     } else {
@@ -70,40 +70,20 @@ pub fn build(
 
     let mut make = command![format!("mkfs.{kind}")];
     make.extend(options.split(' ').map(String::from));
-    make.extend(
-        features
-            .encrypt
-            .then(|| command!["-O", "encrypt"])
-            .into_iter()
-            .flatten(),
-    );
+    if features.encrypt {
+        make.extend(command!["-O", "encrypt"]);
+    }
     make.extend(command![label, steps.mark(), device.path.display()]);
     let options = if kind == Filesystem::F2fs {
         "noatime,nodiscard"
     } else {
         "noatime"
     };
-    let mount = command![
-        "mount",
-        "-t",
-        kind,
-        "-o",
-        options,
-        device.path.display(),
-        folder.display()
-    ];
-
-    let makes = Product::Mount {
-        folder: folder.clone(),
-    };
-    let commands = vec![make, mount.clone()];
+    let mut mount = command!["mount", "-t", kind, "-o", options];
+    mount.extend(command![device.path.display(), folder.display()]);
+    let product = Product::Mount(folder.clone());
     Ok(Mounted {
-        folder: steps.run(Step::Run {
-            commands,
-            passphrase: false,
-            makes,
-            size: device.size,
-        })?,
+        folder: steps.make(&[make, mount.clone()], product, device.size)?,
         point: Some(folder),
         again: vec![mount],
     })

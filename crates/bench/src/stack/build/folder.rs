@@ -7,13 +7,15 @@ use crate::stack::kernel::node::Node;
 use rustix::fs::{Mode, OFlags, openat};
 use std::cell::RefCell;
 use std::fs::File;
-use std::rc::Rc;
 use system::error::{Context, Error, Result};
 use system::host::tool;
 use system::units::Bytes;
 
 /// The part of a scheme that lives in a mounted filesystem.
 pub trait Unlocked {
+    /// Proves that `folder` is encrypted as its label says. `devices` are those that the filesystem lies on.
+    fn prove(&self, folder: &Folder, devices: &[Node]) -> Result<()>;
+
     /// Gives a filesystem that has just been mounted its key again.
     fn unlock(&self) -> Result<()>;
 
@@ -31,13 +33,7 @@ pub trait Unlocked {
     }
 }
 
-impl<F: Fn() -> Result<()>> Unlocked for F {
-    fn unlock(&self) -> Result<()> {
-        self()
-    }
-}
-
-pub type Unlocker = Rc<dyn Unlocked>;
+pub type Unlocker = Box<dyn Unlocked>;
 
 pub struct Folder {
     mounted: Mounted,
@@ -64,6 +60,12 @@ impl Folder {
             unlock,
             handle,
         })
+    }
+
+    pub fn prove(&self, devices: &[Node]) -> Result<()> {
+        self.unlock
+            .iter()
+            .try_for_each(|scheme| scheme.prove(self, devices))
     }
 
     /// How much may be written to one file in it.

@@ -1,7 +1,10 @@
 //! FreeBSD's providers, through its commands: looking at them, memory disks, and `gnop` as our tagged hold.
 
-use super::step::{Product, Step};
+use super::step::{Interpreter, Product};
+use crate::stack::guards::device::Device;
 use crate::stack::kernel::node::Node;
+use itertools::Itertools;
+use lazy_regex::regex;
 use std::path::Path;
 use system::error::{Error, Result};
 use system::facts::{Disk, Medium};
@@ -42,31 +45,18 @@ fn of_disk(provider: &str, fact: &str) -> Option<String> {
 
 /// The rows of `status -s`: a provider, and the one under it. A class that is not loaded has none.
 pub fn providers(class: &str) -> Vec<(String, String)> {
-    let row = |line: &str| {
-        Some((
-            line.split_whitespace().next()?.into(),
-            line.split_whitespace().last()?.into(),
-        ))
-    };
-    tool::run(&command![class, "status", "-s"])
-        .unwrap_or_default()
-        .lines()
-        .filter_map(row)
-        .collect()
+    let listing = tool::run(&command![class, "status", "-s"]).unwrap_or_default();
+    let rows = regex!(r"(?m)^ *(\S+) .*?(\S+) *$").captures_iter(&listing);
+    rows.map(|row| (row[1].into(), row[2].into())).collect()
 }
 
 /// Each memory disk with its label. Options may follow the label, and the file before it may hold spaces.
 pub fn memory_disks() -> Vec<(String, String)> {
-    let row = |line: &str| {
-        Some((
-            line.split('\t').next()?.into(),
-            line.split('\t').nth(4)?.into(),
-        ))
-    };
-    tool::run(&command!["mdconfig", "-l", "-v"])
-        .unwrap_or_default()
+    let listing = tool::run(&command!["mdconfig", "-l", "-v"]).unwrap_or_default();
+    let rows = listing
         .lines()
-        .filter_map(row)
+        .filter_map(|row| row.split('\t').next_array());
+    rows.map(|[unit, _, _, _, label]| (unit.into(), label.into()))
         .collect()
 }
 
@@ -98,18 +88,21 @@ fn is_encrypted(name: &str) -> bool {
     layers.is_ok_and(|layers| layers.has_encryption())
 }
 
-/// Describes providers, each given with its size.
-pub fn describe(devices: &[(&Path, Bytes)]) -> Disk {
+pub fn describe(devices: &[Device]) -> Disk {
     let names: Vec<String> = devices
         .iter()
-        .map(|(path, _)| provider_name(path))
+        .map(|device| provider_name(&device.path))
         .collect();
-    let shown: Vec<String> = names.iter().map(|name| name_without_labels(name)).collect();
     Disk {
-        name: Some(shown.join(", ")),
+        name: Some(
+            names
+                .iter()
+                .map(|name| name_without_labels(name))
+                .join(", "),
+        ),
         model: names.first().and_then(|name| of_disk(name, "descr")),
         medium: Some(Medium::Disk),
-        size: devices.first().map(|(_, size)| *size),
+        size: devices.first().map(|device| device.size),
         physical_sector: names.first().and_then(|name| physical_sector(name)),
         encrypted: names.iter().any(|name| is_encrypted(name)),
         ..Disk::default()
@@ -134,27 +127,13 @@ pub fn use_of(path: &Path) -> Option<String> {
 }
 
 /// A provider of our own over the start of `lower`. It bears our tag, and counts what passes.
-pub fn limit(name: &str, lower: &Node) -> Step {
-    let name = tag::without_dashes(name);
-    let create = command![
-        "gnop",
-        "create",
-        "-s",
-        lower.size.0,
-        "-Z",
-        name,
-        provider_name(&lower.path)
-    ];
-
+pub fn limit(role: &str, lower: &Node, steps: &mut dyn Interpreter) -> Result<Node> {
+    let name = tag::without_dashes(&steps.name(role));
+    let below = provider_name(&lower.path);
+    let create = command!["gnop", "create", "-s", lower.size.0, "-Z", name, below];
     let name = format!("{name}.nop");
-    Step::command(
-        create,
-        Product::Provider {
-            remove: command!["gnop", "destroy", name],
-            name,
-        },
-        lower.size,
-    )
+    let remove = command!["gnop", "destroy", name];
+    steps.make(&[create], Product::Provider { name, remove }, lower.size)
 }
 
 pub fn moved(member: &Node) -> Option<Moved> {
@@ -166,19 +145,13 @@ pub fn moved(member: &Node) -> Option<Moved> {
 }
 
 /// Swap-backed, not malloc: a large malloc disk can panic the system. Without `async`, a file is synced at each write.
-pub fn memory_disk(label: &str, file: Option<&Path>, size: Bytes) -> Step {
-    let mut words = command![
-        "mdconfig",
-        "-a",
-        "-L",
-        label,
-        "-s",
-        format!("{}k", size.0 >> 10),
-        "-t"
-    ];
-    words.extend(file.map_or(command!["swap"], |file| {
-        command!["vnode", "-o", "async", "-f", file.display()]
-    }));
-
-    Step::command(words, Product::MemoryDisk, size)
+pub fn memory_disk(file: Option<&Path>, size: Bytes, steps: &mut dyn Interpreter) -> Result<Node> {
+    let label = steps.name(tag::DISK);
+    let kib = format!("{}k", size.0 >> 10);
+    let mut words = command!["mdconfig", "-a", "-L", label, "-s", kib, "-t"];
+    match file {
+        Some(file) => words.extend(command!["vnode", "-o", "async", "-f", file.display()]),
+        None => words.push("swap".into()),
+    }
+    steps.make(&[words], Product::MemoryDisk, size)
 }

@@ -2,12 +2,13 @@
 
 use super::filesystem::{self, Features, Mounted};
 use super::raid;
-use super::step::{Interpreter, Step};
+use super::step::Interpreter;
 use super::zfs;
 use crate::stack::kernel::node::Node;
 use results::case::{Layer, Setup};
 use std::collections::BTreeSet;
 use system::error::{Error, Result};
+use system::host::block::Dev;
 use system::host::tool;
 use system::tag;
 use system::units::{Bytes, MIB};
@@ -47,7 +48,7 @@ pub struct Top {
     /// The last block device.
     pub node: Node,
     /// The array above the encryption.
-    pub array: Option<Node>,
+    pub array: Option<Dev>,
     pub mounted: Option<Mounted>,
 }
 
@@ -76,19 +77,15 @@ pub fn above(
     // cryptsetup's mappings are public, and udev would assemble or scan what it saw on them.
     if layout.has(Layer::Luks2) && !setup.is_baseline() && !layers.is_empty() {
         for top in &mut tops {
-            let name = steps.name(tag::COVER);
-            *top = steps.run(Step::linear(name, top, top.size, false))?;
+            *top = steps.pass_through(tag::COVER, top, false)?;
         }
     }
 
     for (layer, stack) in layers.into_iter().zip(setup.stack().into_iter().cycle()) {
         match layer {
             Layer::Raid(level) => {
-                tops = vec![
-                    array
-                        .insert(raid::build(level, stack, &tops, steps)?)
-                        .clone(),
-                ]
+                tops = vec![raid::build(level, stack, &tops, steps)?];
+                array = tops[0].dev;
             }
             Layer::Filesystem(kind) => {
                 let features = Features {
@@ -118,12 +115,7 @@ pub fn programs(setup: &Setup) -> Vec<String> {
         Layer::Raid(_) => vec!["mdadm".into()],
         Layer::Filesystem(kind) => vec![format!("mkfs.{kind}"), "mount".into()],
         Layer::Pool(_) => vec!["zpool".into()],
-        Layer::Files(_) => Vec::from_iter(
-            layer
-                .file_scheme()
-                .and_then(|files| files.program)
-                .map(String::from),
-        ),
+        Layer::Files(engine) => Vec::from_iter(engine.program().map(String::from)),
     };
     setup.layout().layers().iter().flat_map(of).collect()
 }
@@ -148,21 +140,26 @@ pub fn check_programs(needed: &BTreeSet<String>) -> Result<()> {
     Ok(())
 }
 
+/// What to install, if a program is missing.
+pub fn lacks_program(program: &str) -> Option<String> {
+    if tool::find(program).is_some() {
+        return None;
+    }
+    let package = match program {
+        "mkfs.ext4" => "e2fsprogs",
+        "mkfs.f2fs" => "f2fs-tools",
+        "mkfs.xfs" => "xfsprogs",
+        "mkfs.btrfs" => "btrfs-progs",
+        "zpool" | "zfs" => "OpenZFS (zfsutils-linux)",
+        same => same,
+    };
+    Some(format!("{program} is not on PATH: install {package}"))
+}
+
 /// What has to be installed for a setup's layers, if anything.
 pub fn lacks(setup: &Setup) -> Option<String> {
-    if let Some(program) = programs(setup)
-        .into_iter()
-        .find(|program| tool::find(program).is_none())
-    {
-        let package = match program.as_str() {
-            "mkfs.ext4" => "e2fsprogs",
-            "mkfs.f2fs" => "f2fs-tools",
-            "mkfs.xfs" => "xfsprogs",
-            "mkfs.btrfs" => "btrfs-progs",
-            "zpool" | "zfs" => "OpenZFS (zfsutils-linux)",
-            same => same,
-        };
-        return Some(format!("{program} is not on PATH: install {package}"));
+    if let Some(why) = programs(setup).iter().find_map(|name| lacks_program(name)) {
+        return Some(why);
     }
 
     setup

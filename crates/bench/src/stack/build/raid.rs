@@ -1,7 +1,7 @@
 //! md RAID, through mdadm.
 
 use super::fill;
-use super::step::{Interpreter, Product, Step};
+use super::step::{Interpreter, Product};
 use crate::stack::kernel::modules::load_module;
 use crate::stack::kernel::node::Node;
 use crate::stack::kernel::teardown::{Teardown, run_patiently};
@@ -25,37 +25,25 @@ pub fn build(
     steps: &mut dyn Interpreter,
 ) -> Result<Node> {
     let path = steps.array_path()?;
-    let mut words = command![
-        "mdadm",
-        "--create",
-        path.display(),
-        "--run",
-        "--assume-clean",
-        "--metadata=1.2"
-    ];
+    let mut words = command!["mdadm", "--create", path.display(), "--run"];
     words.extend(command![
+        "--assume-clean",
+        "--metadata=1.2",
         "--data-offset=2M",
         "--homehost=cryptmark",
-        format!("--name={}", steps.mark())
-    ]);
-    words.extend([
+        format!("--name={}", steps.mark()),
         format!("--level={level}"),
-        format!("--raid-devices={}", members.len()),
+        format!("--raid-devices={}", members.len())
     ]);
-    words.extend(
-        stack
-            .chunk
-            .map(|chunk| format!("--chunk={}K", chunk.0 >> 10)),
-    );
-    words.extend((level != Level::Raid0).then(|| "--bitmap=none".into()));
-    words.extend(
-        members
-            .iter()
-            .map(|member| member.path.display().to_string()),
-    );
-
     let mut attributes = vec![("level", level.to_string())];
-    attributes.extend(stack.chunk.map(|chunk| ("chunk_size", chunk.0.to_string())));
+    if let Some(chunk) = stack.chunk {
+        words.push(format!("--chunk={}K", chunk.0 >> 10));
+        attributes.push(("chunk_size", chunk.0.to_string()));
+    }
+    if level != Level::Raid0 {
+        words.push("--bitmap=none".into());
+    }
+    words.extend(members.iter().map(Node::word));
     let each = members
         .iter()
         .map(|member| member.size.0.saturating_sub(DATA_OFFSET.0))
@@ -64,23 +52,16 @@ pub fn build(
     let each = Bytes(each).round_down(stack.chunk.map_or(1, |chunk| chunk.0));
     let size = Bytes(each.0 * u64::from(level.data_members(members.len() as u32)));
 
-    let node = steps.run(Step::command(
-        words,
-        Product::Array {
-            path,
-            members: members.to_vec(),
-            attributes,
-        },
-        size,
-    ))?;
-    match stack.stripe_cache {
-        Some(value) => steps.run(Step::Set {
-            node,
-            attribute: "md/stripe_cache_size",
-            value,
-        }),
-        None => Ok(node),
+    let product = Product::Array {
+        path,
+        members: members.to_vec(),
+        attributes,
+    };
+    let node = steps.make(&[words], product, size)?;
+    if let Some(pages) = stack.stripe_cache {
+        steps.set(&node, "md/stripe_cache_size", pages)?;
     }
+    Ok(node)
 }
 
 pub fn load() {
@@ -129,11 +110,8 @@ pub fn find(members: &[Node], attributes: &[(&str, String)]) -> Result<Dev> {
 
 pub fn stop(array: Dev) -> Result<()> {
     let mut nodes = Teardown::default();
-    run_patiently(&command![
-        "mdadm",
-        "--stop",
-        Node::of(array, &mut nodes)?.path.display()
-    ])
+    let node = Node::of(array, &mut nodes)?;
+    run_patiently(&command!["mdadm", "--stop", node.word()])
 }
 
 /// Wipes the superblock. Once we let go of a member, udev would assemble an array from it.

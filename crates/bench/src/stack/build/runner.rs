@@ -3,15 +3,20 @@
 use super::filesystem;
 use super::fill;
 use super::raid;
-use super::step::{DmTable, Interpreter, Product, Step};
+use super::step::{DmTable, Interpreter, Product};
 use super::zfs;
 use crate::load::drop_cache;
 use crate::stack::kernel::dm;
+use crate::stack::kernel::fscrypt::{self, Modes};
 use crate::stack::kernel::loopdev;
+use crate::stack::kernel::loopdev::LoopRange;
 use crate::stack::kernel::node::Node;
 use crate::stack::kernel::teardown::{Teardown, patiently, run_patiently};
+use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::path::PathBuf;
+use std::time::Duration;
 use system::error::{Context, Error, Result};
 use system::host::tool::{self, command};
 use system::interrupt;
@@ -23,44 +28,32 @@ use zeroize::Zeroizing;
 #[derive(Default)]
 pub struct Runner {
     pub teardown: Teardown,
-    /// How fast each `Fill` went.
+    /// How fast each filling went.
     pub fill_speeds: Vec<Speed>,
 }
 
 impl Runner {
     /// Makes a live mapping from a line of any target.
-    pub(in crate::stack) fn map(
-        &mut self,
-        name: String,
-        line: &dm::TableLine,
-        read_only: bool,
-    ) -> Result<Node> {
+    fn start(&mut self, role: &str, line: &dm::TableLine, read_only: bool) -> Result<Node> {
+        let name = tag::name(role);
         let dev = dm::create(&name, &mut self.teardown)?;
         dm::start(&name, line, read_only)?;
-        Ok(Node {
-            name,
-            ..Node::of(dev, &mut self.teardown)?
-        })
+        let node = Node::of(dev, &mut self.teardown)?;
+        Ok(Node { name, ..node })
     }
 
-    /// Makes a read-only mapping that goes with this process, however that ends: while it exists,
-    /// the volume under it cannot be opened. It claims no device before the kernel knows that.
-    fn map_while_alive(&mut self, name: String, line: &dm::TableLine) -> Result<Node> {
-        let node = self.map(
-            name,
-            &dm::TableLine::new("error", line.size, String::new()),
-            true,
-        )?;
+    /// Makes a mapping that leads nowhere, and keeps it open.
+    pub fn hold_empty_mapping(&mut self, role: &str, size: Bytes) -> Result<Node> {
+        let line = dm::TableLine::new("error", size, String::new());
+        let node = self.start(role, &line, true)?;
         self.teardown.hold(node.open(false)?);
-
-        dm::start_deferred(&node.name, line)?;
         Ok(node)
     }
 
     /// A program may fail or be stopped halfway, so what can be found again is undone whatever came of it.
     fn expect(&mut self, product: &Product) {
         match product {
-            Product::Mapping { name } => {
+            Product::Mapping(name) => {
                 // The second is dm-integrity's, where there is one. This needs no cryptsetup, which may be what has hung.
                 let names = [name.clone(), format!("{name}_dif")];
                 self.teardown.push(move || {
@@ -75,7 +68,7 @@ impl Runner {
                 let members = members.clone();
                 self.teardown.push(move || raid::remove(&path, &members));
             }
-            Product::Mount { folder } => {
+            Product::Mount(folder) => {
                 let folder = folder.clone();
                 self.teardown.push(move || filesystem::unmount(&folder));
             }
@@ -90,7 +83,7 @@ impl Runner {
     /// Finds what the programs have made, and sees that it is what was asked for.
     fn find(&mut self, product: Product, size: Bytes, printed: &str) -> Result<Node> {
         match product {
-            Product::Mapping { name } => {
+            Product::Mapping(name) => {
                 let mapping =
                     dm::find(&name).ok_or_else(|| Error::failed("cryptsetup made no mapping"))?;
                 Ok(Node {
@@ -115,32 +108,13 @@ impl Runner {
                 let remove = command!["mdconfig", "-d", "-u", name];
                 self.find(Product::Provider { name, remove }, size, "")
             }
-            Product::Mount { folder } => Ok(Node::at(folder, size)),
+            Product::Mount(folder) => Ok(Node::at(folder, size)),
             Product::Pool {
                 name,
                 parts,
                 folder,
             } => zfs::check_whole(&name, parts).map(|()| Node::at(folder, size)),
         }
-    }
-
-    fn run_programs(
-        &mut self,
-        commands: &[Vec<String>],
-        passphrase: bool,
-        makes: Product,
-        size: Bytes,
-    ) -> Result<Node> {
-        let mut input = vec![0; if passphrase { 32 } else { 0 }];
-        getrandom::fill(&mut input).or_failed("cannot get a random passphrase")?;
-
-        self.expect(&makes);
-        let mut printed = String::new();
-        for words in commands {
-            interrupt::check()?;
-            printed = tool::run_with_input(words, &input)?;
-        }
-        self.find(makes, size, &printed)
     }
 }
 
@@ -157,105 +131,80 @@ impl Interpreter for Runner {
         raid::free_path()
     }
 
-    fn run(&mut self, step: Step) -> Result<Node> {
-        interrupt::check()?;
-
-        match step {
-            Step::Fill {
-                node,
-                least,
-                patience,
-            } => {
-                let file = node.open(true)?;
-                let (size, speed) = fill::noise(&file, least, node.size, patience)?;
-                drop_cache(&file);
-                self.fill_speeds.push(speed);
-                Ok(Node { size, ..node })
-            }
-            Step::Extend { file } => {
-                let extended = file.open(true)?.set_len(file.size.0);
-                extended
-                    .or_failed("cannot make the scratch file")
-                    .map(|()| file)
-            }
-            Step::Loop { file, window } => {
-                loopdev::attach(&file.open(!window.read_only)?, window, &mut self.teardown)
-            }
-            Step::Map {
-                name,
-                size,
-                table: table @ DmTable::Crypt { .. },
-                read_only: true,
-            } => self.map_while_alive(name, &line(size, &table)),
-            Step::Map {
-                name,
-                size,
-                table,
-                read_only,
-            } => self.map(name, &line(size, &table), read_only),
-            Step::Run {
-                commands,
-                passphrase,
-                makes,
-                size,
-            } => self.run_programs(&commands, passphrase, makes, size),
-            Step::Set {
-                node,
-                attribute,
-                value,
-            } => {
-                let dev = node.dev.ok_or_else(|| Error::failed("it is not in /sys"))?;
-                std::fs::write(dev.sysfs().join(attribute), value.to_string())
-                    .or_failed(format!("cannot set {attribute}"))?;
-                Ok(node)
-            }
-            Step::MountPoint => Ok(Node::at(
-                filesystem::mount_point(&mut self.teardown)?,
-                Bytes(0),
-            )),
-            Step::Folder { folder, policy } => {
-                std::fs::create_dir(&folder).or_failed("cannot make the folder to measure in")?;
-                policy.iter().try_for_each(|(modes, key)| {
-                    crate::stack::kernel::fscrypt::set_policy(&folder, *modes, key)
-                })?;
-                Ok(Node::at(folder, Bytes(0)))
-            }
-            Step::Hold { folder } => {
-                let held = std::fs::File::open(&folder)
-                    .or_failed("cannot open the folder to measure in")?;
-                let path = format!("/proc/{}/fd/{}", std::process::id(), held.as_raw_fd()).into();
-                Ok(Node {
-                    path,
-                    ..Node::of_file(held, Bytes(0))
-                })
-            }
-            Step::Feed {
-                words,
-                is_hex,
-                input,
-            } => {
-                let input = if is_hex {
-                    Zeroizing::new(hex::encode(&input).into_bytes())
-                } else {
-                    input
-                };
-                tool::run_with_input(&words, &input).map(|_| Node::default())
-            }
-        }
+    fn fill(&mut self, node: Node, least: Bytes, patience: Duration) -> Result<Node> {
+        let file = node.open(true)?;
+        let (size, speed) = fill::noise(&file, least, node.size, patience)?;
+        drop_cache(&file);
+        self.fill_speeds.push(speed);
+        Ok(Node { size, ..node })
     }
-}
 
-fn line(size: Bytes, table: &DmTable) -> dm::TableLine {
-    match table {
-        DmTable::Linear { lower, offset } => dm::TableLine::new(
-            "linear",
-            size,
-            format!("{} {}", lower.reference(), offset.sectors()),
-        ),
-        DmTable::Crypt { table, key } => dm::TableLine::new(
-            "crypt",
-            size,
-            table.parameters(&Zeroizing::new(hex::encode(key))),
-        ),
+    fn extend(&mut self, file: &Node) -> Result<()> {
+        let extended = file.open(true)?.set_len(file.size.0);
+        extended.or_failed("cannot make the scratch file")
+    }
+
+    fn attach_loop(&mut self, file: &Node, range: LoopRange) -> Result<Node> {
+        loopdev::attach(&file.open(!range.read_only)?, range, &mut self.teardown)
+    }
+
+    fn map(&mut self, role: &str, size: Bytes, table: DmTable, read_only: bool) -> Result<Node> {
+        interrupt::check()?;
+        let line = table.line(size, |key| hex::encode(key));
+        if !read_only || matches!(table, DmTable::Linear(..)) {
+            return self.start(role, &line, read_only);
+        }
+        // While this mapping exists, the volume under it cannot be opened. So it goes with this process,
+        // however that ends, and claims no device before the kernel knows that.
+        let node = self.hold_empty_mapping(role, size)?;
+        dm::start_deferred(&node.name, &line)?;
+        Ok(node)
+    }
+
+    fn make(&mut self, commands: &[Vec<String>], product: Product, size: Bytes) -> Result<Node> {
+        interrupt::check()?;
+        let needs_passphrase = matches!(product, Product::Mapping(_));
+        let mut input = vec![0; if needs_passphrase { 32 } else { 0 }];
+        getrandom::fill(&mut input).or_failed("cannot get a random passphrase")?;
+        self.expect(&product);
+        let mut printed = String::new();
+        for words in commands {
+            interrupt::check()?;
+            printed = tool::run_with_input(words, &input)?;
+        }
+        self.find(product, size, &printed)
+    }
+
+    fn set(&mut self, node: &Node, attribute: &str, value: u32) -> Result<()> {
+        let dev = node.dev.ok_or_else(|| Error::failed("it is not in /sys"))?;
+        std::fs::write(dev.sysfs().join(attribute), value.to_string())
+            .or_failed(format!("cannot set {attribute}"))
+    }
+
+    fn mount_point(&mut self) -> Result<PathBuf> {
+        filesystem::mount_point(&mut self.teardown)
+    }
+
+    fn make_folder(&mut self, folder: &Path) -> Result<()> {
+        std::fs::create_dir(folder).or_failed("cannot make the folder to measure in")
+    }
+
+    fn encrypt_folder(&mut self, folder: &Path, modes: Modes, key: &[u8]) -> Result<()> {
+        fscrypt::set_policy(folder, modes, key)
+    }
+
+    fn hold_folder(&mut self, folder: &Path) -> Result<Node> {
+        let held = File::open(folder).or_failed("cannot open the folder to measure in")?;
+        let path = format!("/proc/{}/fd/{}", std::process::id(), held.as_raw_fd()).into();
+        Ok(Node {
+            path,
+            ..Node::of_file(held, Bytes(0))
+        })
+    }
+
+    fn feed(&mut self, words: &[String], key: &[u8], is_hex: bool) -> Result<()> {
+        interrupt::check()?;
+        let hex = Zeroizing::new(hex::encode(key));
+        tool::run_with_input(words, if is_hex { hex.as_bytes() } else { key }).map(drop)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::filesystem::Mounted;
 use super::filesystem::POOL;
-use super::step::{Interpreter, Product, Step};
+use super::step::{Interpreter, Product};
 use crate::stack::kernel::node::Node;
 use crate::stack::kernel::teardown::patiently;
 use lazy_regex::regex;
@@ -19,7 +19,7 @@ pub fn build(
     members: &[Node],
     steps: &mut dyn Interpreter,
 ) -> Result<Mounted> {
-    let root = steps.run(Step::MountPoint)?.path;
+    let root = steps.mount_point()?;
     let name = steps.name(tag::POOL);
 
     let checksum = format!("checksum={}", stack.checksum.unwrap_or(Checksum::Fletcher4));
@@ -30,29 +30,14 @@ pub fn build(
         "atime=off",
         &checksum,
     ];
-    let mut words = command![
-        "zpool",
-        "create",
-        "-f",
-        "-R",
-        root.display(),
-        "-m",
-        format!("/{POOL}"),
-        "-o",
-        "ashift=12"
-    ];
-    words.extend(
-        properties
-            .iter()
-            .flat_map(|property| command!["-O", property]),
-    );
+    let mut words = command!["zpool", "create", "-f", "-R", root.display()];
+    words.extend(command!["-m", format!("/{POOL}"), "-o", "ashift=12"]);
+    for property in properties {
+        words.extend(command!["-O", property]);
+    }
     words.push(name.clone());
     words.extend(shape.vdev().map(String::from));
-    words.extend(
-        members
-            .iter()
-            .map(|member| member.path.display().to_string()),
-    );
+    words.extend(members.iter().map(Node::word));
 
     let size = members
         .iter()
@@ -65,15 +50,13 @@ pub fn build(
         parts,
         folder: root.join(POOL),
     };
-    let folder = steps.run(Step::command(words, makes, size))?;
+    let folder = steps.make(&[words], makes, size)?;
 
     // Only an export makes the ARC forget a pool. The import looks at no other device.
     let mut import = command!["zpool", "import", "-R", root.display()];
-    import.extend(
-        members
-            .iter()
-            .flat_map(|member| command!["-d", member.path.display()]),
-    );
+    for member in members {
+        import.extend(command!["-d", member.word()]);
+    }
     import.push(name.clone());
     let again = vec![command!["zpool", "export", name], import];
     Ok(Mounted {

@@ -67,7 +67,7 @@ impl Device {
             path: path.into(),
             dev: Some(dev),
             size,
-            sector: dev.queue("logical_block_size").unwrap_or(512) as u32,
+            sector: dev.logical_sector(),
             identity,
         })
     }

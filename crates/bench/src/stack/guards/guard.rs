@@ -7,12 +7,14 @@ use super::signature;
 use crate::load::{Buffer, set_direct};
 use crate::stack::build::geom;
 use std::fs::File;
+use std::io::ErrorKind;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use system::error::{Error, Result};
 use system::host::block::Dev;
-use system::host::{self, mounts};
+use system::host::mounts;
+use system::host::mounts::Mount;
 use system::units::{Bytes, MIB};
 
 /// Opens the very device that was looked at. For writing, nothing else may have it or a part of it.
@@ -34,17 +36,22 @@ pub fn open(device: &Device, write: bool) -> Result<File> {
     } else {
         0
     };
-    let file = File::options()
+    let opened = File::options()
         .read(true)
         .custom_flags(exclusive)
-        .open(&device.path)
-        .map_err(|error| match error.kind() {
-            std::io::ErrorKind::ResourceBusy => {
-                device.refusal("is in use: the kernel or another program holds it")
-            }
-            _ => Error::refused(format!("cannot open {}: {error}", device.path.display()))
-                .help("devices need root"),
-        })?;
+        .open(&device.path);
+    let file = match opened {
+        Ok(file) => file,
+        Err(error) if error.kind() == ErrorKind::ResourceBusy => {
+            return Err(device.refusal("is in use: the kernel or another program holds it"));
+        }
+        Err(error) => {
+            let path = device.path.display();
+            return Err(
+                Error::refused(format!("cannot open {path}: {error}")).help("devices need root")
+            );
+        }
+    };
     device.check_same(&file)?;
     set_direct(&file, true);
     Ok(file)
@@ -137,75 +144,45 @@ pub fn erase_own_header(device: &Device) -> Result<()> {
 
 /// What uses a Linux device or one of its partitions.
 fn use_of(device: Dev) -> Option<String> {
-    let here = mounts::here();
-    let elsewhere = mounts::elsewhere();
-    let swaps = host::read("/proc/swaps").unwrap_or_default();
-    let names = |path: &str, dev: Dev| Dev::of_node(Path::new(path)) == Some(dev);
-    let one = |dev: Dev| {
-        let mounted = |mounts: &[mounts::Mount], place: &str| {
-            let mount = mounts
-                .iter()
-                .find(|mount| mount.block_device() == Some(dev))?;
-            Some(format!(
-                "is mounted on {} ({}){place}",
-                mount.point.display(),
-                mount.filesystem
-            ))
-        };
-        let swap = swaps
-            .lines()
-            .filter_map(|line| line.split_whitespace().next())
-            .any(|path| names(path, dev));
-        let looped = Dev::all().into_iter().find(|other| {
-            other
-                .attribute("loop/backing_file")
-                .is_some_and(|path| names(&path, dev))
-        });
-        let holder = dev
-            .holders()
-            .into_iter()
-            .chain(looped)
-            .next()
-            .map(|holder| {
-                let name = holder
-                    .attribute("dm/name")
-                    .map(|name| format!(" (the mapping {name})"))
-                    .unwrap_or_default();
-                format!("is held by {}{name}", holder.name())
-            });
-        mounted(&here, "")
-            .or_else(|| mounted(&elsewhere, " in another mount namespace"))
-            .or(swap.then(|| "is in use as swap".into()))
-            .or(holder)
-    };
+    let mounts = [mounts::here(), mounts::elsewhere()];
+    if let Some(why) = direct_use_of(device, &mounts) {
+        return Some(why);
+    }
     let partitions = device.partitions();
-    let in_part = || {
-        partitions.iter().find_map(|part| {
-            Some(format!(
-                "has the partition {}, which {}",
-                part.name(),
-                one(*part)?
-            ))
-        })
-    };
-    let in_whole = || {
-        Some(format!(
-            "is part of {}, which {}",
-            device.whole().name(),
-            one(device.whole())?
-        ))
-    };
-    let partitioned = || {
-        Some(format!(
-            "has a partition table, with {}",
-            partitions.first()?.name()
-        ))
-    };
-    let locked =
-        || (device.attribute("ro").as_deref() == Some("1")).then(|| "is read-only".to_string());
-    one(device)
-        .or_else(in_part)
-        .or_else(in_whole)
-        .or_else(partitioned)
-        .or_else(locked)
+    for part in &partitions {
+        if let Some(why) = direct_use_of(*part, &mounts) {
+            return Some(format!("has the partition {}, which {why}", part.name()));
+        }
+    }
+    if let Some(why) = direct_use_of(device.whole(), &mounts) {
+        return Some(format!("is part of {}, which {why}", device.whole().name()));
+    }
+    if let Some(first) = partitions.first() {
+        return Some(format!("has a partition table, with {}", first.name()));
+    }
+    (device.attribute("ro")? == "1").then(|| "is read-only".into())
+}
+
+/// `mounts` are those of this namespace, and then those of the others.
+fn direct_use_of(dev: Dev, mounts: &[Vec<Mount>; 2]) -> Option<String> {
+    for (mounts, place) in mounts.iter().zip(["", " in another mount namespace"]) {
+        if let Some(mount) = mounts.iter().find(|one| one.block_device() == Some(dev)) {
+            let point = mount.point.display();
+            return Some(format!(
+                "is mounted on {point} ({}){place}",
+                mount.filesystem
+            ));
+        }
+    }
+    let is_it = |path: PathBuf| Dev::of_node(&path) == Some(dev);
+    if mounts::swaps().into_iter().any(is_it) {
+        return Some("is in use as swap".into());
+    }
+    let mut loops = Dev::all();
+    loops.retain(|other| other.backing_file().is_some_and(is_it));
+    let holder = dev.holders().into_iter().chain(loops).next()?;
+    Some(match holder.attribute("dm/name") {
+        Some(name) => format!("is held by {} (the mapping {name})", holder.name()),
+        None => format!("is held by {}", holder.name()),
+    })
 }

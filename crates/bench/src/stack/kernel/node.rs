@@ -82,9 +82,13 @@ impl Node {
         Ok(file)
     }
 
+    /// Its path, as a word of a command.
+    pub fn word(&self) -> String {
+        self.path.display().to_string()
+    }
+
     /// How a device-mapper table names the device.
     pub fn reference(&self) -> String {
-        self.dev
-            .map_or_else(|| self.path.display().to_string(), |dev| dev.to_string())
+        self.dev.map_or_else(|| self.word(), |dev| dev.to_string())
     }
 }

@@ -1,6 +1,6 @@
 //! One answer for the question that a run asked: what was found, how sure that is, and what to do next.
 
-use super::caveats::{self, AnswerCaveat, AnswerCaveatDiscriminants};
+use super::caveats::{self, AnswerCaveat, AnswerCaveatDiscriminants, Relevance};
 use super::cost::Cost;
 use super::in_use::{InPlace, InPlaceMethod, InUse};
 use super::new_volume::NewVolume;
@@ -13,6 +13,7 @@ use crate::analysis::grid::Grid;
 use crate::case::Setup;
 use crate::record::{Ending, Record};
 use crate::settings::{LEAST_ROUNDS, Strategy};
+use system::host::tool::command;
 use system::units::Time;
 use volume::audit::{Fault, Finding, Severity};
 
@@ -75,38 +76,31 @@ pub enum NextStep {
 /// The options with which the same command would measure for longer.
 fn longer(record: &Record) -> Vec<String> {
     let settings = &record.header.settings;
-    let budget = |least: u64| {
-        let seconds = settings
-            .budget
-            .map_or(0, |budget| 5 * budget.0.as_secs())
-            .max(least);
-        ["--budget".into(), format!("{}m", seconds.div_ceil(60))]
-    };
-
-    match (settings.strategy, record.ending()) {
-        (_, Some(Ending::Interrupted | Ending::Error) | None) => Vec::new(),
-        (Strategy::Search(_) | Strategy::Live(_), _) => budget(300).into(),
-        (_, Some(Ending::Budget)) | (Strategy::Sustained, _) => budget(120).into(),
-        (Strategy::Paired { .. }, _) if settings.precision.is_some() => budget(600).into(),
+    let mut options = Vec::new();
+    // The least budget that is worth giving, in seconds.
+    let least = match (settings.strategy, record.ending()) {
+        (_, Some(Ending::Interrupted | Ending::Error) | None) => None,
+        (Strategy::Search(_) | Strategy::Live(_), _) => Some(300),
+        (_, Some(Ending::Budget)) | (Strategy::Sustained, _) => Some(120),
+        (Strategy::Paired { .. }, _) if settings.precision.is_some() => Some(600),
         (Strategy::Paired { .. }, _) => {
-            let more_time = settings
-                .budget
-                .filter(|budget| *budget < Time::millis(120_000))
-                .map(|_| budget(120));
-            ["--precision".into(), "3%".into()]
-                .into_iter()
-                .chain(more_time.into_iter().flatten())
-                .collect()
+            options = command!["--precision", "3%"];
+            let short = settings.budget.filter(|one| *one < Time::millis(120_000));
+            short.and(Some(120))
         }
         (Strategy::Fixed, _) => {
             let rounds = settings.rounds.filter(|rounds| *rounds >= LEAST_ROUNDS);
             let rounds = rounds.map_or(LEAST_ROUNDS, |rounds| rounds.saturating_mul(4).min(10_000));
-            ["--rounds".into(), rounds.to_string()]
-                .into_iter()
-                .chain(settings.budget.into_iter().flat_map(|_| budget(120)))
-                .collect()
+            options = command!["--rounds", rounds];
+            settings.budget.and(Some(120))
         }
+    };
+    if let Some(least) = least {
+        let seconds = settings.budget.map_or(0, |budget| 5 * budget.0.as_secs());
+        let minutes = seconds.max(least).div_ceil(60);
+        options.extend(command!["--budget", format!("{minutes}m")]);
     }
+    options
 }
 
 /// A stall is what the user feels, so only what puts their data at risk comes before it.
@@ -144,7 +138,7 @@ impl<'a> Answer<'a> {
 
         let (reply, subject, grid) = if results.has_encrypted_baseline() {
             (Reply::EncryptedBaseline, None, plain_grid())
-        } else if header.cases.iter().all(|case| !case.setup.is_in_use()) {
+        } else if header.setup_in_use().is_none() {
             let (new, grid) = NewVolume::of(sources, options, question);
             let subject = new.subject;
             (Reply::NewVolume(Box::new(new)), subject, grid)
@@ -208,23 +202,15 @@ impl<'a> Answer<'a> {
 
     /// The caveats that belong to the answer: a busy machine, and the most serious other one that bears on it.
     pub fn doubts(&self) -> impl Iterator<Item = &AnswerCaveat> {
-        let is_busy = |caveat: &&AnswerCaveat| matches!(caveat, AnswerCaveat::BusyMachine);
-        let is_relevant = |caveat: &&AnswerCaveat| match caveat {
-            // Noise in the cost of throughput is beside the point of a question about something else.
-            AnswerCaveat::Noisy(_) | AnswerCaveat::CloseCall => {
-                [Question::Cipher, Question::Volume, Question::SustainedSpeed]
-                    .contains(&self.question)
-            }
-            AnswerCaveat::BusyMachine
-            | AnswerCaveat::Opal
-            | AnswerCaveat::InlineEncryption
-            | AnswerCaveat::Emulated => false,
-            _ => self.question != Question::OwnTest,
-        };
-        self.caveats
-            .iter()
-            .filter(is_busy)
-            .chain(self.caveats.iter().find(is_relevant))
+        let asks_cost = [Question::Cipher, Question::Volume, Question::SustainedSpeed];
+        let other = self.caveats.iter().find(|caveat| match caveat.relevance() {
+            Relevance::Cost => asks_cost.contains(&self.question),
+            Relevance::Measured => self.question != Question::OwnTest,
+            Relevance::Every | Relevance::Detail => false,
+        });
+        let all = self.caveats.iter();
+        all.filter(|caveat| caveat.relevance() == Relevance::Every)
+            .chain(other)
     }
 
     /// Whether the question itself is still open, so that acting on the answer would be a guess.
@@ -247,17 +233,15 @@ impl<'a> Answer<'a> {
             .filter_map(|one| one.change);
         let has_cost = changes.any(|change| Effect::of(change) != Effect::Unknown);
 
+        let is_too_noisy = self.caveats.contains(&AnswerCaveat::CloseCall)
+            || (!has_cost && self.question != Question::SustainedSpeed);
         is_undecided
-            || self.doubts().any(|doubt| match doubt {
-                AnswerCaveat::CutShort(_)
-                | AnswerCaveat::FewRounds(_)
-                | AnswerCaveat::CloseCall
-                | AnswerCaveat::VolumeUnmeasured => true,
-                AnswerCaveat::Noisy(_) => {
-                    self.caveats.contains(&AnswerCaveat::CloseCall)
-                        || (!has_cost && self.question != Question::SustainedSpeed)
-                }
-                _ => false,
+            || self.doubts().any(|caveat| {
+                use AnswerCaveat::{CloseCall, CutShort, FewRounds, Noisy, VolumeUnmeasured};
+                matches!(
+                    caveat,
+                    CutShort(_) | FewRounds(_) | CloseCall | VolumeUnmeasured
+                ) || (matches!(caveat, Noisy(_)) && is_too_noisy)
             })
     }
 

@@ -4,12 +4,9 @@ use super::cost::Cost;
 use crate::analysis::Results;
 use crate::analysis::effect::Effect;
 use crate::analysis::grid::Work;
-use crate::case::{Caveat, Caveats, Fidelity, Setting, Setup, Target};
-use crate::event::Event;
-use crate::policy::{BUSY_DISK, STARVED};
-use crate::record::{Ending, Record};
+use crate::case::{Caveat, Caveats, Fidelity, Setting, Setup};
+use crate::record::Ending;
 use crate::settings::LEAST_ROUNDS;
-use system::facts::Medium;
 use system::macros::words;
 
 words! {
@@ -66,8 +63,8 @@ impl Support {
             && caveats
                 .iter()
                 .all(|caveat| caveat == Caveat::LoopDevice && !is_about_flags)
-            && !was_disk_busy(results.record)
-            && !was_machine_busy(results.record);
+            && !results.was_disk_busy
+            && !results.was_machine_busy;
         Self {
             confidence: if is_exact {
                 Confidence::Measured
@@ -106,32 +103,38 @@ pub enum AnswerCaveat {
     InlineEncryption,
 }
 
-fn was_disk_busy(record: &Record) -> bool {
-    let on_volume = record
-        .samples()
-        .filter(|one| record.header.cases[one.case].setup.target() == Some(Target::Volume));
-    let disturbed: Vec<bool> = on_volume.map(|one| one.disturbed).collect();
-    disturbed.iter().filter(|is| **is).count() as f64 > BUSY_DISK * disturbed.len() as f64
+/// Which answers a caveat belongs to.
+#[derive(PartialEq)]
+pub enum Relevance {
+    Every,
+    /// Those about what encryption costs in throughput.
+    Cost,
+    /// All but the answer to a user's own test.
+    Measured,
+    /// None: it is only a detail.
+    Detail,
 }
 
-/// The load average alone does not show other work: it also counts our own, and that of a minute ago.
-pub fn was_machine_busy(record: &Record) -> bool {
-    let header = &record.header;
-    let is_on_ram = header
-        .disk
-        .as_ref()
-        .is_none_or(|disk| disk.medium == Some(Medium::Ram));
-    let mut used = 0.0;
-    let mut elapsed = 0.0;
-    for sample in record.samples() {
-        if is_on_ram
-            && header.cases[sample.case].setup.source.fidelity() == Some(Fidelity::Estimate)
-        {
-            used += sample.cpu_seconds.unwrap_or(sample.seconds);
-            elapsed += sample.seconds;
+impl AnswerCaveat {
+    pub fn relevance(&self) -> Relevance {
+        match self {
+            Self::BusyMachine => Relevance::Every,
+            Self::Noisy(_) | Self::CloseCall => Relevance::Cost,
+            Self::Opal | Self::InlineEncryption | Self::Emulated => Relevance::Detail,
+            Self::VolumeUnmeasured
+            | Self::CutShort(_)
+            | Self::FewRounds(_)
+            | Self::BusyDisk
+            | Self::Cached
+            | Self::Throttled
+            | Self::NotADisk
+            | Self::NoBaseline
+            | Self::NoDisk
+            | Self::Pasted
+            | Self::Estimate
+            | Self::KernelCipherOnly => Relevance::Measured,
         }
     }
-    used < STARVED * elapsed || record.events().any(|event| *event == Event::BusyMachine)
 }
 
 /// The work whose cost would have a figure, if its samples did not vary so much.
@@ -177,33 +180,26 @@ pub fn of_run(results: &Results, subject: Option<&Setup>) -> Vec<AnswerCaveat> {
                 .any(|row| row.caveats.contains(caveat) && !row.setup().in_memory())
     };
     let disk = header.disk.clone().unwrap_or_default();
-    let fidelity = subject.map(|setup| setup.source.fidelity());
     let others = [
-        (was_machine_busy(record), AnswerCaveat::BusyMachine),
-        (was_disk_busy(record), AnswerCaveat::BusyDisk),
+        (results.was_machine_busy, AnswerCaveat::BusyMachine),
+        (results.was_disk_busy, AnswerCaveat::BusyDisk),
         (
             on_storage(Caveat::Cached) && !disk.misleads(),
             AnswerCaveat::Cached,
         ),
         (on_storage(Caveat::Throttled), AnswerCaveat::Throttled),
-        (fidelity == Some(None), AnswerCaveat::Pasted),
-        (
-            fidelity == Some(Some(Fidelity::Estimate)),
-            AnswerCaveat::Estimate,
-        ),
-        (
-            fidelity == Some(Some(Fidelity::KernelCipher)),
-            AnswerCaveat::KernelCipherOnly,
-        ),
         (header.host.emulated, AnswerCaveat::Emulated),
         (disk.opal, AnswerCaveat::Opal),
         (disk.inline_encryption, AnswerCaveat::InlineEncryption),
     ];
-    all.extend(
-        others
-            .into_iter()
-            .filter(|(applies, _)| *applies)
-            .map(|(_, caveat)| caveat),
-    );
+    for (applies, caveat) in others {
+        all.extend(applies.then_some(caveat));
+    }
+    match subject.map(|setup| setup.source.fidelity()) {
+        Some(None) => all.push(AnswerCaveat::Pasted),
+        Some(Some(Fidelity::Estimate)) => all.push(AnswerCaveat::Estimate),
+        Some(Some(Fidelity::KernelCipher)) => all.push(AnswerCaveat::KernelCipherOnly),
+        Some(Some(Fidelity::Volume)) | None => {}
+    }
     all
 }

@@ -230,13 +230,7 @@ pub fn choose<'a>(results: &Results, groups: &[Group<'a>], options: &AdviceOptio
     let has = |keyed: &Keyed| scheme.check_cipher(&scheme.spelled(keyed.clone())).is_ok();
 
     // A filesystem's own encryption is judged only where it is the scheme that is advised.
-    let layer_of = |group: &&Group| {
-        group
-            .setup
-            .source
-            .engine()
-            .and_then(|engine| engine.layer())
-    };
+    let layer_of = |group: &&Group| group.setup.engine().and_then(|engine| engine.layer());
     let own: Vec<Group> = groups
         .iter()
         .filter(|group| layer_of(group) == engine.layer())
@@ -328,8 +322,7 @@ pub fn choose<'a>(results: &Results, groups: &[Group<'a>], options: &AdviceOptio
         advice: CipherAdvice {
             keyed: scheme.spelled(keyed.clone()),
             grounds,
-            key_size: key_size(&contenders)
-                .filter(|_| !super::caveats::was_machine_busy(results.record)),
+            key_size: key_size(&contenders).filter(|_| !results.was_machine_busy),
             support: Support::of(results, &[best.setup]),
         },
         challengers: challengers.collect(),

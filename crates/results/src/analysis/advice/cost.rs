@@ -76,12 +76,9 @@ fn added(results: &Results, row: &Row) -> Option<Estimate> {
     } else {
         row
     };
-    let micros = compared.latency.as_ref()?.micros;
-    Some(
-        results
-            .change(compared)?
-            .map(|ratio| micros * (1.0 - ratio)),
-    )
+    let micros = compared.micros()?;
+    let change = results.change(compared)?;
+    Some(change.map(|ratio| micros * (1.0 - ratio)))
 }
 
 fn tail(results: &Results, row: &Row) -> Option<Estimate> {
@@ -108,10 +105,7 @@ fn when_idle(line: &Group, row: &Row) -> Option<f64> {
         .rows
         .iter()
         .find(|other| row.work().background && other.work() == without_write)?;
-    idle.latency
-        .as_ref()
-        .map(|latency| latency.micros)
-        .or(idle.figure(|all| all.p99_us))
+    idle.micros().or(idle.figure(|all| all.p99_us))
 }
 
 /// Only sequential I/O through the cipher alone shows whether the disk or the cipher is the limit. Where each
@@ -243,11 +237,7 @@ impl<'a> Cost<'a> {
 }
 
 impl WorkCost<'_> {
-    pub fn micros(&self) -> Option<f64> {
-        Some(self.row.latency.as_ref()?.micros)
-    }
-
     pub fn is_stall(&self) -> bool {
-        self.work.parameters.background && self.micros() >= Some(NOTICED_STALL)
+        self.work.parameters.background && self.row.micros() >= Some(NOTICED_STALL)
     }
 }

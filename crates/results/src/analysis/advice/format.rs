@@ -7,8 +7,9 @@ use super::variation::Family;
 use crate::analysis::Group;
 use crate::analysis::stats::Estimate;
 use crate::case::{Case, Engine, Setting, Setup};
-use crate::engine::{self, Recipe, Unlock};
+use crate::engine::{self, Recipe};
 use crate::record::Header;
+use itertools::Itertools;
 use system::cryptsetup::Feature;
 use system::raid::Geometry;
 use system::units::Bytes;
@@ -68,11 +69,7 @@ impl Sectors {
             .filter(|_| !is_forced)
             .unwrap_or(4096);
 
-        if header
-            .host
-            .cryptsetup
-            .is_some_and(|version| version < Feature::Luks2.since())
-        {
+        if !Feature::Luks2.is_in(header.host.cryptsetup) {
             return Self::OnlyLuks1;
         }
         let device_size = header.disk.as_ref().and_then(|disk| disk.size);
@@ -157,17 +154,11 @@ impl<'a> Findings<'_, 'a> {
         let subject = self
             .subject
             .filter(|_| !rivals.is_empty() || self.choice.engine.layer().is_some());
-        let layouts =
-            system::group::grouped(subject.into_iter().chain(rivals), |setup| setup.layout());
-        layouts.into_iter().map(|setups| setups[0]).collect()
+        let all = subject.into_iter().chain(rivals);
+        all.unique_by(|setup| setup.layout()).collect()
     }
 
-    pub fn format(
-        &self,
-        header: &Header,
-        unlocking: Unlocking,
-        unlock: Option<Unlock>,
-    ) -> NewFormat<'a> {
+    pub fn format(&self, header: &Header, unlocking: Unlocking) -> NewFormat<'a> {
         let engine = self.choice.engine;
         let is_luks = engine.has_dm_options;
         let geometry = self
@@ -195,7 +186,7 @@ impl<'a> Findings<'_, 'a> {
                 .winner(Setting::StripeCache)
                 .and_then(Setup::stripe_cache),
             integrity: self.subject.and_then(Setup::integrity),
-            unlock,
+            unlock: unlocking.limits(),
             cryptsetup: header.host.cryptsetup,
             modules: self
                 .choice

@@ -32,7 +32,7 @@ pub use integrity::IntegrityCost;
 pub use new_volume::NewVolume;
 pub use options::{AdviceOptions, parse_unlock_memory, parse_unlock_time};
 pub use partial::{SlowAes, Unmeasured};
-pub use priorities::priorities;
+pub use priorities::{Priorities, priorities};
 pub use question::Question;
 pub use search::{Gain, Search};
 pub use sources::Sources;

@@ -58,9 +58,10 @@ impl<'a> NewVolume<'a> {
             Family::all(results, &groups)
         };
         let first = results.record.header.cases.first().map(|case| &case.setup);
-        let subject = match question {
-            Question::Tuning => chosen.and(first),
-            _ => chosen.map(|setup| variation::settle(&families, setup)),
+        let subject = if question == Question::Tuning {
+            chosen.and(first)
+        } else {
+            chosen.map(|setup| variation::settle(&families, setup))
         };
         families.sort_by_key(|family| !subject.is_some_and(|setup| family.has(setup)));
 
@@ -102,14 +103,13 @@ impl<'a> NewVolume<'a> {
             is_tuned: search.is_some(),
             sectors: Sectors::of(&searched.record.header, &searched.by_setup(), advised),
         };
-        let (unlocking, unlock) = unlock::choose(sources.for_unlocking().record, options);
-        let format = findings.format(&results.record.header, unlocking, unlock);
+        let unlocking = unlock::choose(sources.for_unlocking().record, options);
+        let format = findings.format(&results.record.header, unlocking);
 
         // The answer to a user's own test stands in for the cost of those rows.
         let own_test = sources.for_own_test().and_then(own_test::of);
-        let is_in_own_test = |setup: &Setup| {
-            own_test.is_some() && setup.source.engine().is_none() && !setup.in_memory()
-        };
+        let is_in_own_test =
+            |setup: &Setup| own_test.is_some() && setup.engine().is_none() && !setup.in_memory();
         let has_cost = grid
             .subject()
             .is_some_and(|line| Some(line.setup) == subject && !is_in_own_test(line.setup));

@@ -2,18 +2,10 @@
 
 use crate::analysis::{Results, Row};
 use crate::case::{Direction, Parameters, Source, Storage, Tool};
+use crate::policy::{FAR_BELOW_CIPHER, NEAR_CIPHER, NO_COST, SAME_SIZE};
 use crate::record::Pairing;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use system::units::Speed;
-
-/// Runs whose bytes differ by more than this were not the same test.
-const SAME_SIZE: std::ops::RangeInclusive<f64> = 0.9..=1.1;
-/// Single runs differ by this much by chance or read-ahead, and encryption makes no disk faster.
-const NO_COST: std::ops::RangeInclusive<f64> = 0.97..=1.15;
-/// Below this share of the cipher's speed, most of a run's time goes elsewhere.
-const FAR_BELOW_CIPHER: f64 = 1.0 / 3.0;
-/// A run within these shares of the cipher's speed may be held to it.
-const NEAR_CIPHER: std::ops::RangeInclusive<f64> = 0.7..=1.3;
 
 #[derive(Clone, Debug)]
 pub struct OwnTest {
@@ -22,7 +14,7 @@ pub struct OwnTest {
     pub others: Vec<TestRun>,
     /// A table of ciphers in the same paste, against the fastest run that may have been encrypted.
     pub cipher: Option<CipherLimit>,
-    pub flaws: Vec<TestCaveat>,
+    pub caveats: Vec<TestCaveat>,
 }
 
 #[derive(Clone, Debug)]
@@ -104,7 +96,7 @@ fn pair(plain: &Row, encrypted: &Row) -> TestPair {
     }
 }
 
-fn flaws(plain: &Row, encrypted: &Row) -> Vec<TestCaveat> {
+fn caveats(plain: &Row, encrypted: &Row) -> Vec<TestCaveat> {
     let work = encrypted.work();
     let bytes = |row: &Row| row.figure(|figures| Some(figures.bytes_per_second * figures.seconds?));
     // The other tools run for a time, and so move less where they are slower.
@@ -112,20 +104,20 @@ fn flaws(plain: &Row, encrypted: &Row) -> Vec<TestCaveat> {
     let sizes = bytes(plain).zip(bytes(encrypted)).filter(|_| is_dd);
     let is_one_request = work.iodepth.is_some() && encrypted.case.workload.in_flight() == 1;
 
-    let mut flaws = Vec::new();
+    let mut caveats = Vec::new();
     if is_one_request && !work.is_random() && !work.fdatasync {
-        flaws.push(TestCaveat::OneRequest);
+        caveats.push(TestCaveat::OneRequest);
     }
     if work.buffered && !work.fdatasync {
-        flaws.push(TestCaveat::PageCache);
+        caveats.push(TestCaveat::PageCache);
     }
     if sizes.is_some_and(|(one, other)| !SAME_SIZE.contains(&(one / other))) {
-        flaws.push(TestCaveat::Sizes);
+        caveats.push(TestCaveat::Sizes);
     }
     if work.block_size.is_none() {
-        flaws.push(TestCaveat::UnseenWork);
+        caveats.push(TestCaveat::UnseenWork);
     }
-    flaws
+    caveats
 }
 
 /// Sets the fastest run against its cipher, or else the usual one, in cryptsetup's table. An unencrypted run
@@ -171,7 +163,7 @@ fn cipher_limit(results: &Results, runs: &[&Row]) -> Option<CipherLimit> {
 
 pub fn of(results: &Results) -> Option<OwnTest> {
     let is_pasted = |row: &&Row| {
-        matches!(row.setup().storage, Storage::Reported(_)) && row.setup().source.engine().is_none()
+        matches!(row.setup().storage, Storage::Reported(_)) && row.setup().engine().is_none()
     };
     let rows: Vec<&Row> = results.ok().filter(is_pasted).collect();
     let by_index: HashMap<_, &Row> = rows
@@ -223,7 +215,7 @@ pub fn of(results: &Results) -> Option<OwnTest> {
             if !used.insert((baseline.index, baseline.direction)) {
                 found.insert(TestCaveat::SharedBaseline);
             }
-            found.extend(flaws(baseline, row));
+            found.extend(caveats(baseline, row));
             pairs.push(pair(baseline, row));
         }
     }
@@ -239,6 +231,6 @@ pub fn of(results: &Results) -> Option<OwnTest> {
         pairs,
         others: others.map(|row| run(row)).collect(),
         cipher: cipher_limit(results, &rows),
-        flaws: found.into_iter().collect(),
+        caveats: found.into_iter().collect(),
     })
 }

@@ -7,7 +7,7 @@ use crate::analysis::stats::Estimate;
 use crate::case::Setup;
 use crate::policy::{AES_LEAD, MARGIN, SOFTWARE_AES};
 use cipher::{Security, Spec};
-use indexmap::IndexSet;
+use itertools::Itertools;
 use system::units::Speed;
 
 /// What speaks for a cipher that has no figure.
@@ -120,12 +120,9 @@ pub fn passed_over(groups: &[Group], chosen: Option<&Group>) -> Vec<Setup> {
         .filter(|group| is_unsound(group) && is_faster(group))
         .collect();
     unsound.sort_by(|one, other| other.speed().total_cmp(&one.speed()));
-    let mut seen = IndexSet::new();
-    unsound.retain(|group| seen.insert(group.setup.spec().map(|spec| spec.mode.clone())));
-
-    unsound
+    let modes = unsound
         .iter()
-        .take(2)
-        .map(|group| group.setup.clone())
-        .collect()
+        .map(|group| group.setup)
+        .unique_by(|setup| setup.spec().map(|spec| &spec.mode));
+    modes.take(2).cloned().collect()
 }

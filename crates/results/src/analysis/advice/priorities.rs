@@ -5,10 +5,22 @@ use super::variation::{self, Family};
 use super::{choice, in_use};
 use crate::analysis::{Group, Results, Row};
 use crate::case::{Case, Setup};
-use crate::priorities::Priorities;
 use crate::record::Record;
 use crate::settings::LEAST_ROUNDS;
 use std::collections::HashSet;
+
+/// Cases are named by their index in the plan.
+#[derive(Clone, Debug, Default)]
+pub struct Priorities {
+    /// The cases of the likely advice and of its real challengers, with their baselines.
+    pub important: Vec<usize>,
+    /// Those of them that are least precise.
+    pub imprecise: Vec<usize>,
+    /// How far the widest interval of the advice's factors reaches from its median, as a share.
+    pub widest: f64,
+    /// More samples could let a challenger win.
+    pub has_close_call: bool,
+}
 
 fn cases_of<'g, 'a: 'g>(groups: impl IntoIterator<Item = &'g Group<'a>>) -> Vec<usize> {
     groups
@@ -40,7 +52,7 @@ pub fn priorities(record: &Record, precision: f64) -> Priorities {
     };
 
     // `quoted` are the cases whose figures the advice gives, and `compared` those that it only sets against others.
-    let (quoted, compared, close_calls) = if cases.iter().any(|case| case.setup.is_in_use()) {
+    let (quoted, compared, close_calls) = if record.header.setup_in_use().is_some() {
         let (open, control) = in_use::close_calls(&groups, precision);
         (
             of_setups(&Setup::is_in_use),

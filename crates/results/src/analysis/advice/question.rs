@@ -4,6 +4,7 @@ use crate::analysis::grid::varied;
 use crate::case::Setting;
 use crate::record::Header;
 use crate::settings::Strategy;
+use itertools::Itertools;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Question {
@@ -27,18 +28,15 @@ impl Question {
     pub fn of(header: &Header) -> Self {
         let cases = &header.cases;
         let mut works = cases.iter().map(|case| case.workload.parameters());
-        let mut ciphers = cases
-            .iter()
-            .filter_map(|case| Some(&case.setup.crypt()?.ciphers));
-        let first = ciphers.next();
-        let has_one_cipher = ciphers.all(|other| Some(other) == first);
+        let crypts = cases.iter().filter_map(|case| case.setup.crypt());
+        let has_one_cipher = crypts.map(|crypt| &crypt.ciphers).all_equal();
         let is_asked = |setting: &Setting| {
             setting.is_of_layout() || (has_one_cipher && *setting != Setting::Run)
         };
 
         if header.settings.strategy.purpose().is_some() {
             Self::Tuning
-        } else if cases.iter().any(|case| case.setup.is_in_use()) {
+        } else if header.setup_in_use().is_some() {
             Self::Volume
         } else if cases.is_empty() {
             Self::UnlockTime

@@ -21,7 +21,7 @@ fn worth(results: &Results) -> impl Ord + use<> {
         setups().any(Setup::is_in_use),
         setups().next().is_some(),
         !is_search(results),
-        setups().any(|setup| setup.source.engine().is_some()),
+        setups().any(|setup| setup.engine().is_some()),
         setups().map(Setup::target).max(),
         setups()
             .filter_map(|setup| setup.source.fidelity())

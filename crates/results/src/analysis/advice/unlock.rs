@@ -15,9 +15,12 @@ const LEAST_PASSES: u64 = 4;
 pub enum Unlocking {
     /// cryptsetup's own calibration will do.
     Usual,
-    OnlyPbkdf2,
+    OnlyPbkdf2 {
+        time: Time,
+    },
     Limited {
         memory: Bytes,
+        time: Time,
     },
     Scaled {
         memory: Bytes,
@@ -27,87 +30,70 @@ pub enum Unlocking {
     },
 }
 
-pub fn choose(record: &Record, options: &AdviceOptions) -> (Unlocking, Option<Unlock>) {
+/// The KiB that a timed Argon2 would pass over in `time`.
+fn work_in(kdf: &Kdf, time: Time) -> Option<u64> {
+    let took = kdf.milliseconds.unwrap_or(2000).max(1);
+    let work = kdf.iterations? as f64 * kdf.memory_kib? as f64;
+    Some((work * time.0.as_millis() as f64 / took as f64) as u64)
+}
+
+fn whole_mib(kib: u64) -> Bytes {
+    let memory = Bytes::kib(kib.min(MOST_MEMORY.0 >> 10));
+    memory.round_down(MIB).max(Bytes(MIB))
+}
+
+impl Unlocking {
+    /// What `luksFormat` has to be told.
+    pub fn limits(&self) -> Option<Unlock> {
+        let (time, memory, threads) = match *self {
+            Self::Usual => return None,
+            Self::OnlyPbkdf2 { time } => (time, None, None),
+            Self::Limited { memory, time } => (time, Some(memory), None),
+            Self::Scaled {
+                memory,
+                time,
+                ref from,
+                ..
+            } => (time, Some(memory), from.threads.or(Some(1))),
+        };
+        let threads = threads.map(|count| count.clamp(1, 4));
+        Some(Unlock {
+            time,
+            memory,
+            threads,
+        })
+    }
+}
+
+pub fn choose(record: &Record, options: &AdviceOptions) -> Unlocking {
     let host = &record.header.host;
     let time = options.unlock_time.unwrap_or(Time::millis(2000));
-    let measured = record
-        .kdfs()
-        .rev()
-        .filter(|kdf| kdf.name == "argon2id")
-        .find_map(|kdf| {
-            let (passes, memory, took) = (
-                kdf.iterations?,
-                kdf.memory_kib?,
-                kdf.milliseconds.unwrap_or(2000).max(1),
-            );
-            // The KiB that it would pass over in the time allowed.
-            Some((
-                kdf,
-                (passes as f64 * memory as f64 * time.0.as_millis() as f64 / took as f64) as u64,
-                memory,
-            ))
-        });
-
+    let mut timed = record.kdfs().rev().filter(|kdf| kdf.name == "argon2id");
+    let measured = timed.find_map(|kdf| Some((kdf, work_in(kdf, time)?)));
     // cryptsetup's own calibration is right wherever the machine that formats is the one that unlocks.
     let asked = options.unlock_memory.is_some() || options.unlock_time.is_some();
     if !asked && (measured.is_none() || !record.header.cases.is_empty()) {
-        return (Unlocking::Usual, None);
+        return Unlocking::Usual;
     }
-    if host
-        .cryptsetup
-        .is_some_and(|version| version < Feature::Luks2.since())
-    {
-        return (
-            Unlocking::OnlyPbkdf2,
-            Some(Unlock {
-                time,
-                memory: None,
-                threads: None,
-            }),
-        );
+    if !Feature::Luks2.is_in(host.cryptsetup) {
+        return Unlocking::OnlyPbkdf2 { time };
     }
-
-    // The initramfs and the kernel need the other half.
     let own_memory = host
         .memory
         .filter(|_| measured.is_some() || options.unlock_memory.is_none());
-    let room = options
-        .unlock_memory
-        .into_iter()
-        .chain(own_memory)
-        .min()
-        .map(|memory| memory.0 / 2048);
-    let whole_mib = |kib: u64| {
-        Bytes::kib(kib.min(MOST_MEMORY.0 >> 10))
-            .round_down(MIB)
-            .max(Bytes(MIB))
-    };
-
-    let Some((kdf, work, used)) = measured else {
+    // The initramfs and the kernel need the other half.
+    let least = options.unlock_memory.into_iter().chain(own_memory).min();
+    let room = least.map(|memory| memory.0 / 2048);
+    let Some((kdf, work)) = measured else {
         let memory = whole_mib(room.unwrap_or(u64::MAX));
-        return (
-            Unlocking::Limited { memory },
-            Some(Unlock {
-                time,
-                memory: Some(memory),
-                threads: None,
-            }),
-        );
+        return Unlocking::Limited { memory, time };
     };
-    let memory = whole_mib(room.unwrap_or(used).min(work / LEAST_PASSES));
-    let passes = (work / (memory.0 >> 10)).clamp(LEAST_PASSES, u32::MAX.into());
-    let threads = Some(kdf.threads.unwrap_or(1).clamp(1, 4));
-    (
-        Unlocking::Scaled {
-            memory,
-            passes,
-            time,
-            from: kdf.clone(),
-        },
-        Some(Unlock {
-            time,
-            memory: Some(memory),
-            threads,
-        }),
-    )
+    let room = room.or(kdf.memory_kib).unwrap_or(u64::MAX);
+    let memory = whole_mib(room.min(work / LEAST_PASSES));
+    Unlocking::Scaled {
+        memory,
+        passes: (work / (memory.0 >> 10)).clamp(LEAST_PASSES, u32::MAX.into()),
+        time,
+        from: kdf.clone(),
+    }
 }

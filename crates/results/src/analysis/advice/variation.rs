@@ -96,7 +96,6 @@ fn with_best_cipher<'a>(
         stack.sort_by_key(|group| {
             !group
                 .setup
-                .source
                 .engine()
                 .is_some_and(|engine| group.setup.is_cipher(engine.default_cipher))
         });
@@ -131,7 +130,7 @@ impl<'a> Family<'a> {
         let header = &results.record.header;
         let settings = varied(&header.cases);
         let is_fit = |group: &&Group| {
-            group.rows[0].security == Some(Security::Sound) && group.setup.source.engine().is_some()
+            group.rows[0].security == Some(Security::Sound) && group.setup.engine().is_some()
         };
         let fit: Vec<&Group> = groups.iter().filter(is_fit).collect();
 

@@ -4,6 +4,7 @@ use super::basis::Basis;
 use super::change::{SpeedChange, Verdict};
 use crate::analysis::row::Row;
 use crate::policy::MACHINE_CHANGED;
+use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};
 use system::units::Speed;
 
@@ -96,36 +97,25 @@ pub struct Circumstances {
 pub fn all(pairs: &[Pair], runs: Circumstances) -> Vec<ComparisonCaveat> {
     let mut all = Vec::new();
     if !runs.has_common_cases {
-        let fields = system::group::grouped(pairs.iter().take(1000).flat_map(mismatches), |one| {
-            one.field.clone()
-        });
-        all.push(ComparisonCaveat::Differs(
-            fields
-                .into_iter()
-                .map(|mut same| same.swap_remove(0))
-                .collect(),
-        ));
+        let fields = pairs.iter().take(1000).flat_map(mismatches);
+        let fields = fields.unique_by(|one| one.field.clone());
+        all.push(ComparisonCaveat::Differs(fields.collect()));
     }
 
     let any = |test: &dyn Fn(&SpeedChange) -> bool| pairs.iter().any(|pair| test(&pair.change));
     let unmatched = runs.rows.saturating_sub(2 * pairs.len());
-    all.extend(
-        runs.emulated
-            .contains(&true)
-            .then_some(ComparisonCaveat::Emulated(runs.emulated)),
-    );
-    all.extend(
-        runs.machine_ratio
-            .filter(|ratio| (ratio - 1.0).abs() > MACHINE_CHANGED)
-            .map(ComparisonCaveat::MachineChanged),
-    );
-    all.extend(
-        any(&|change| {
-            change.verdict == Verdict::Same
-                && (change.raw.point - 1.0).abs() > runs.basis.scale().margin
-        })
-        .then_some(ComparisonCaveat::MediansMoved),
-    );
+    if runs.emulated.contains(&true) {
+        all.push(ComparisonCaveat::Emulated(runs.emulated));
+    }
+    if let Some(ratio) = runs.machine_ratio
+        && (ratio - 1.0).abs() > MACHINE_CHANGED
+    {
+        all.push(ComparisonCaveat::MachineChanged(ratio));
+    }
+    let margin = runs.basis.scale().margin;
+    if any(&|one| one.verdict == Verdict::Same && (one.raw.point - 1.0).abs() > margin) {
+        all.push(ComparisonCaveat::MediansMoved);
+    }
     let mut wanted: Vec<usize> = pairs
         .iter()
         .filter_map(|pair| pair.change.repeats_wanted)
@@ -135,9 +125,9 @@ pub fn all(pairs: &[Pair], runs: Circumstances) -> Vec<ComparisonCaveat> {
         basis: runs.basis,
         wanted: wanted.get(wanted.len() / 2).copied(),
     };
-    all.extend(
-        matches!(runs.basis, Basis::Turns { boots: true, .. }).then_some(ComparisonCaveat::Guests),
-    );
+    if let Basis::Turns { boots: true, .. } = runs.basis {
+        all.push(ComparisonCaveat::Guests);
+    }
     all.extend(match runs.basis {
         _ if !runs.has_common_cases => None,
         Basis::OneBootEach { emulated } => Some(ComparisonCaveat::OneBootEach { emulated }),
@@ -163,12 +153,10 @@ pub fn all(pairs: &[Pair], runs: Circumstances) -> Vec<ComparisonCaveat> {
             .filter(is_moot)
             .map(|pair| pair.after.setup().name())
             .collect();
-        all.extend(
-            (!ciphers.is_empty()).then_some(ComparisonCaveat::BeyondDisk {
-                ciphers,
-                disk: Speed(disk),
-            }),
-        );
+        if !ciphers.is_empty() {
+            let disk = Speed(disk);
+            all.push(ComparisonCaveat::BeyondDisk { ciphers, disk });
+        }
     }
     all
 }

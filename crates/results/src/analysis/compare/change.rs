@@ -11,6 +11,7 @@ use crate::policy::{DRIFT, RISK, UNDISTURBED};
 use crate::record::Record;
 use crate::settings::LEAST_ROUNDS;
 use distrs::Normal;
+use itertools::Itertools;
 use std::collections::HashMap;
 use system::macros::words;
 
@@ -85,19 +86,12 @@ pub struct MachineSpeed(HashMap<u32, f64>);
 
 impl MachineSpeed {
     pub fn of(record: &Record) -> Self {
-        let mut rounds: HashMap<u32, Vec<f64>> = HashMap::new();
-        record.references().for_each(|one| {
-            rounds
-                .entry(one.round)
-                .or_default()
-                .push(one.steps_per_second)
-        });
-        Self(
-            rounds
-                .into_iter()
-                .filter_map(|(round, speeds)| Some((round, stats::median(speeds)?)))
-                .collect(),
-        )
+        let speeds = record
+            .references()
+            .map(|one| (one.round, one.steps_per_second));
+        let rounds = speeds.into_group_map().into_iter();
+        let medians = rounds.filter_map(|(round, speeds)| Some((round, stats::median(speeds)?)));
+        Self(medians.collect())
     }
 
     pub fn speed(&self) -> Option<f64> {
@@ -241,7 +235,7 @@ impl SpeedChange {
             let figure = row.score(measure)?;
             let interval = match row.scores(measure) {
                 [] => row
-                    .figure(|all| all.low.zip(all.high))
+                    .interval()
                     .filter(|(low, _)| *low > 0.0 && measure == Measure::Speed),
                 rounds => level(rounds.iter().map(|(_, score)| *score).collect(), 0.5, risk)?.1,
             };

@@ -9,19 +9,12 @@ use crate::analysis::row::Row;
 use crate::analysis::rows::Results;
 use crate::case::{Case, Ciphers, Crypt, Direction, Setup};
 use crate::record::Header;
+use itertools::Itertools;
 use std::collections::{BTreeSet, HashMap};
 use system::error::Exit;
 use system::facts::{Disk, Medium};
 use system::group::grouped;
 use system::units::Speed;
-
-pub fn volume_in_use(header: &Header) -> Option<&Setup> {
-    header
-        .cases
-        .iter()
-        .map(|case| &case.setup)
-        .find(|setup| setup.is_in_use())
-}
 
 /// One run among those compared.
 pub struct Side<'r, 'a> {
@@ -52,7 +45,11 @@ impl<'r, 'a> Side<'r, 'a> {
     }
     pub fn whole(name: String, results: &'r Results<'a>) -> Self {
         // The volume in use is compared with itself, whatever its owner has changed.
-        let volume = volume_in_use(&results.record.header).map(|setup| &setup.encryption);
+        let volume = results
+            .record
+            .header
+            .setup_in_use()
+            .map(|setup| &setup.encryption);
         let key = |row: &Row| match Some(&row.setup().encryption) == volume {
             true => {
                 let any = Crypt {
@@ -198,10 +195,12 @@ fn change(
                 .or_else(|| SpeedChange::untested(old, new))
         }
         Basis::Repeats { .. } => {
-            let least = match () {
-                () if is_emulated => LeastSpread::EMULATED_BOOTS,
-                () if old.setup().in_memory() => LeastSpread::MEMORY,
-                () => LeastSpread::STORAGE,
+            let least = if is_emulated {
+                LeastSpread::EMULATED_BOOTS
+            } else if old.setup().in_memory() {
+                LeastSpread::MEMORY
+            } else {
+                LeastSpread::STORAGE
             };
             repeats::apart([&before.repeats(old), &after.repeats(new)], rows, least)
         }
@@ -365,14 +364,10 @@ impl<'r, 'a> Comparison<'r, 'a> {
 
 /// The one value that a side's encrypted rows have for a part of their encryption, if they have just one.
 fn only<T: PartialEq>(side: &Side, part: impl Fn(&Crypt) -> T) -> Option<T> {
-    let mut all = side
-        .rows
-        .iter()
-        .filter(|(case, _)| case.setup.source.engine().is_some() && !case.setup.is_in_use())
-        .filter_map(|(case, _)| case.setup.crypt())
-        .map(part);
-    let first = all.next()?;
-    all.all(|other| other == first).then_some(first)
+    let setups = side.rows.iter().map(|(case, _)| &case.setup);
+    let ours = setups.filter(|setup| setup.engine().is_some() && !setup.is_in_use());
+    let parts = ours.filter_map(Setup::crypt).map(part);
+    parts.into_iter().all_equal_value().ok()
 }
 
 /// Pairs the rows of the same case. A setting that each run kept to throughout is what the runs are compared
@@ -422,11 +417,8 @@ fn match_loosely<'r, 'a>(
 ) -> Vec<(&'r Row<'a>, &'r Row<'a>)> {
     /// Enough for any tool's list of sizes.
     const MOST: usize = 64;
-    let mut theirs: HashMap<_, Vec<&Row>> = HashMap::new();
-    after
-        .rows
-        .iter()
-        .for_each(|(_, row)| theirs.entry(loose(row)).or_default().push(row));
+    let theirs = after.rows.iter().map(|(_, row)| *row);
+    let theirs = theirs.into_group_map_by(|row| loose(row));
     let mut matched = Vec::<(&Row, &Row)>::new();
     let mut places = HashMap::new();
     for (_, row) in &before.rows {
@@ -447,114 +439,4 @@ fn match_loosely<'r, 'a>(
         }
     }
     matched
-}
-
-/// The facts that are not the same on every side, each with its value on each.
-pub fn differences(sides: &[Side]) -> Vec<(String, Vec<Option<String>>)> {
-    type Fact = fn(&Header) -> Option<String>;
-    let facts: [(&str, Fact); 15] = [
-        ("volume", |header| {
-            let setup = volume_in_use(header)?;
-            let sector = setup.sector_size().unwrap_or(512);
-            let flags = setup.flags().cloned().unwrap_or_default();
-            Some(format!(
-                "{}, {sector}-byte sectors, flags {flags}",
-                setup.name()
-            ))
-        }),
-        ("kernel", |header| header.host.kernel.clone()),
-        ("mitigations", |header| header.host.mitigations.clone()),
-        ("cpu", |header| header.host.cpu.clone()),
-        ("cores", |header| {
-            header.host.cores.map(|cores| cores.to_string())
-        }),
-        ("features", |header| {
-            header
-                .host
-                .features
-                .as_ref()
-                .map(|features| features.join(" "))
-        }),
-        ("microcode", |header| header.host.microcode.clone()),
-        ("governor", |header| header.host.governor.clone()),
-        ("hypervisor", |header| header.host.hypervisor.clone()),
-        ("power", |header| {
-            header.host.os.as_ref().map(|_| {
-                if header.host.on_battery {
-                    "battery"
-                } else {
-                    "mains"
-                }
-                .into()
-            })
-        }),
-        ("disk", |header| {
-            header.disk.as_ref().map(ToString::to_string)
-        }),
-        ("zfs", |header| {
-            Some(header.host.zfs.as_ref()?.version.clone())
-        }),
-        ("zfs aes", |header| header.host.zfs.as_ref()?.aes.clone()),
-        ("zfs gcm", |header| header.host.zfs.as_ref()?.gcm.clone()),
-        ("tool", |header| Some(header.tool.clone())),
-    ];
-    let mut all: Vec<(String, Vec<Option<String>>)> = facts
-        .iter()
-        .map(|(name, fact)| {
-            (
-                name.to_string(),
-                sides.iter().map(|side| fact(side.header())).collect(),
-            )
-        })
-        .collect();
-    // Switching mitigations off changes every one of these, and says so already.
-    if sides
-        .iter()
-        .all(|side| side.header().host.mitigations == sides[0].header().host.mitigations)
-    {
-        let flaws: BTreeSet<&String> = sides
-            .iter()
-            .flat_map(|side| side.header().host.vulnerabilities.keys())
-            .collect();
-        all.extend(flaws.into_iter().take(32).map(|flaw| {
-            (
-                flaw.clone(),
-                sides
-                    .iter()
-                    .map(|side| side.header().host.vulnerabilities.get(flaw).cloned())
-                    .collect(),
-            )
-        }));
-    }
-    let drivers: Vec<HashMap<String, &str>> = sides
-        .iter()
-        .map(|side| {
-            side.rows
-                .iter()
-                .filter(|(case, _)| case.setup.pinned_driver().is_none())
-                .filter_map(|(_, row)| Some((row.setup().cipher_name(), row.driver()?)))
-                .collect()
-        })
-        .collect();
-    let ciphers: BTreeSet<&str> = drivers
-        .iter()
-        .flat_map(HashMap::keys)
-        .map(String::as_str)
-        .collect();
-    let of_cipher = |cipher: &str| {
-        (
-            format!("driver of {cipher}"),
-            drivers
-                .iter()
-                .map(|side| side.get(cipher).map(|driver| driver.to_string()))
-                .collect(),
-        )
-    };
-    // A fact that a paste leaves out is not known to differ.
-    let varies = |(_, values): &(String, Vec<Option<String>>)| {
-        values.iter().flatten().collect::<BTreeSet<_>>().len() > 1
-    };
-    all.retain(varies);
-    all.extend(ciphers.into_iter().map(of_cipher).filter(varies).take(8));
-    all
 }

@@ -3,8 +3,8 @@
 use super::comparison::Side;
 use super::pool::is_one_machine_varied;
 use crate::analysis::stats;
-use crate::case::{Case, Direction};
 use crate::policy::ODD_HOST;
+use itertools::Itertools;
 use std::collections::{BTreeMap, HashMap};
 
 /// Hosts with the same CPU and kernel.
@@ -24,16 +24,10 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn of(sides: &[Side]) -> Self {
-        let mut speeds: HashMap<(&Case, Direction), Vec<f64>> = HashMap::new();
-        sides
-            .iter()
-            .flat_map(|side| &side.rows)
-            .for_each(|(case, row)| {
-                speeds
-                    .entry((case, row.direction))
-                    .or_default()
-                    .extend(row.speed())
-            });
+        let rows = sides.iter().flat_map(|side| &side.rows);
+        let speeds = rows
+            .filter_map(|(case, row)| Some(((case, row.direction), row.speed()?)))
+            .into_group_map();
         // Only what most hosts measured can rank them.
         let usual: HashMap<_, f64> = speeds
             .into_iter()

@@ -1,9 +1,18 @@
 //! What changed between runs, and whether that is more than noise.
 
-pub mod basis;
-pub mod caveats;
-pub mod change;
-pub mod comparison;
-pub mod fleet;
-pub mod pool;
-pub(crate) mod repeats;
+mod basis;
+mod caveats;
+mod change;
+mod comparison;
+mod differences;
+mod fleet;
+mod pool;
+mod repeats;
+
+pub use basis::Basis;
+pub use caveats::{ComparisonCaveat, Mismatch, Pair};
+pub use change::{Ratio, SpeedChange, Verdict};
+pub use comparison::{Comparison, Side};
+pub use differences::{Difference, differences};
+pub use fleet::{Fleet, HostGroup};
+pub use pool::ResultSet;

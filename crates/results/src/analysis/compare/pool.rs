@@ -5,6 +5,7 @@ use crate::analysis::rows::Results;
 use crate::analysis::stats;
 use crate::case::Direction;
 use crate::record::{Figures, Header, ROUNDS_IN_TURN};
+use itertools::Itertools;
 use std::collections::HashMap;
 use std::rc::Rc;
 use system::group::grouped;
@@ -60,21 +61,15 @@ pub fn is_one_machine_varied(headers: &[&Header]) -> bool {
         .map(|header| header.identity.as_ref()?.mark.as_ref())
         .collect();
     let is_one = match marks {
-        Some(marks) => grouped(marks, |mark| *mark).len() == 1,
+        Some(marks) => marks.iter().all_equal(),
         // The hosts of a fleet have a label each.
-        None => grouped(headers, |header| &header.label).len() < headers.len(),
+        None => !headers.iter().map(|header| &header.label).all_unique(),
     };
 
-    is_one
-        && grouped(headers, |header| &header.host.cpu).len() == 1
-        && grouped(headers, |header| {
-            (
-                settings(header),
-                header.series.as_ref().and(header.label.as_ref()),
-            )
-        })
-        .len()
-            > 1
+    let mut setups = headers
+        .iter()
+        .map(|one| (settings(one), one.series.as_ref().and(one.label.as_ref())));
+    is_one && headers.iter().map(|one| &one.host.cpu).all_equal() && !setups.all_equal()
 }
 
 impl<'a> ResultSet<'a> {
@@ -147,9 +142,9 @@ impl<'a> ResultSet<'a> {
 
         let missing = members.iter().map(|member| member.results.missing).sum();
         let results = Results {
-            record: members[0].results.record,
             rows,
             missing,
+            ..members[0].results
         };
         Self {
             name,
@@ -195,27 +190,18 @@ impl<'a> ResultSet<'a> {
             return singles;
         };
 
-        let varies = grouped(&headers, |header| &header.host.mitigations).len() > 1;
-        let names_kernels = varies || grouped(&headers, |header| &header.host.kernel).len() > 1;
+        let varies = !headers.iter().map(|one| &one.host.mitigations).all_equal();
+        let names_kernels = varies || !headers.iter().map(|one| &one.host.kernel).all_equal();
         let name = |first: &Self| {
-            let header = first.header();
-            let host = &first.header().host;
-            let setting = host
-                .mitigations
-                .as_ref()
-                .filter(|_| varies)
-                .map(|setting| format!(" mitigations={setting}"));
-            let kernel = host
-                .kernel
-                .clone()
-                .filter(|_| names_kernels)
-                .map(|kernel| kernel + &setting.unwrap_or_default());
-            header
-                .label
-                .clone()
-                .filter(|_| by_label)
-                .or(kernel)
-                .unwrap_or_else(|| first.name.clone())
+            let Header { label, host, .. } = first.header();
+            match (label, &host.kernel, &host.mitigations) {
+                (Some(label), ..) if by_label => label.clone(),
+                (_, Some(kernel), Some(setting)) if varies => {
+                    format!("{kernel} mitigations={setting}")
+                }
+                (_, Some(kernel), _) if names_kernels => kernel.clone(),
+                _ => first.name.clone(),
+            }
         };
 
         let mut singles: Vec<Option<Self>> = singles.into_iter().map(Some).collect();

@@ -4,7 +4,7 @@
 use super::MountedFilesystem;
 use super::geom::{Provider, provider_name};
 use crate::error::Result;
-use crate::host::tool::{self, command};
+use crate::host::tool::{self};
 use crate::host::zfs::Dataset;
 use indexmap::IndexSet;
 use std::collections::HashMap;
@@ -83,13 +83,13 @@ impl Tracer {
         if let Some(known) = self.pools.get(name) {
             return Ok(known.clone());
         }
-        let listing = tool::run(&command!["zpool", "list", "-vHP", name])?;
+        let members = Dataset::named(name).members()?;
         // The path of a member's file may since have come to lie on this very pool.
         self.pools.insert(name.into(), Layers::default());
 
         let mut layers = Layers::default();
-        for member in present_members(&listing) {
-            layers.add(self.path(Path::new(member))?);
+        for (path, _) in members.iter().filter(|(_, is_present)| *is_present) {
+            layers.add(self.path(path)?);
         }
         self.pools.insert(name.into(), layers.clone());
         Ok(layers)
@@ -128,14 +128,4 @@ impl Tracer {
         }
         Ok(layers)
     }
-}
-
-/// The paths in `zpool list -vHP`, without those of disks that have gone.
-fn present_members(listing: &str) -> impl Iterator<Item = &str> {
-    const GONE: [&str; 4] = ["UNAVAIL", "REMOVED", "OFFLINE", "FAULTED"];
-    listing
-        .lines()
-        .filter(|line| !line.split_whitespace().any(|word| GONE.contains(&word)))
-        .filter_map(|line| line.trim_start().split('\t').next())
-        .filter(|name| name.starts_with('/'))
 }
