@@ -10,10 +10,9 @@ use system::error::{Error, Exit, Result};
 use system::macros::words;
 use system::units::Time;
 use system::{text, ui};
-use volume::Volume;
 use volume::audit::{self, Accepted, Audit, Evidence, Severity, Wishes};
 use volume::plan::Tools;
-use volume::{Survey, live};
+use volume::{Survey, Volume, live};
 
 words! {
     AuditFormat, "format" {

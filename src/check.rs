@@ -1,8 +1,8 @@
 //! `cryptmark check`
 
 use super::print::Print;
+use bench::Testbed;
 use bench::plan::Machine;
-use bench::testbed::Testbed;
 use cipher::{Keyed, Pick};
 use report::Format;
 use report::offers::{self, Offer};
@@ -52,8 +52,8 @@ pub fn offer(testbed: &mut Testbed, engine: Engine, keyed: &Keyed) -> Result<Off
     let spelled = engine.description().spelled(keyed.clone());
     let drivers = if let Some(why) = testbed.unavailable(engine) {
         Err(Unmeasured::unavailable(why))
-    } else if let Err(obstacle) = check_on(engine, keyed) {
-        Err(obstacle)
+    } else if let Err(why) = check_on(engine, keyed) {
+        Err(why)
     } else if let Some(why) = testbed.lacks(engine, &spelled, None)? {
         Err(Unmeasured::unavailable(why))
     } else {

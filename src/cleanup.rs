@@ -1,6 +1,6 @@
 //! `cryptmark cleanup`
 
-use bench::stack::cleanup;
+use bench::cleanup;
 use system::error::{Exit, Result};
 use system::text::printable;
 use system::{interrupt, ui};

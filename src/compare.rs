@@ -3,8 +3,7 @@
 use super::input;
 use super::print::Print;
 use results::analysis::Results;
-use results::analysis::compare::ResultSet;
-use results::analysis::compare::{Comparison, Side};
+use results::analysis::compare::{Comparison, ResultSet, Side};
 use results::import::Given;
 use results::record::store;
 use std::path::PathBuf;

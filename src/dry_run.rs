@@ -1,10 +1,8 @@
 //! `--dry-run`: prints a plan's steps as a script, or its work as a fio job file.
 
-use bench::load::fio;
-use bench::measure::dry_run::DryRun;
+use bench::measure::DryRun;
 use bench::plan::Plan;
-use bench::stack::Backend;
-use bench::testbed::Testbed;
+use bench::{Backend, Testbed, fio};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use results::case::{Case, Rw, Status};
@@ -32,14 +30,10 @@ fn work(case: &Case) -> String {
 }
 
 fn script(run: &DryRun) -> Vec<String> {
-    let skipped = run.skipped.iter().map(|(case, obstacle)| {
-        format!(
-            "# {} is {}: {}",
-            case.setup.name(),
-            obstacle.status,
-            obstacle.reason
-        )
-    });
+    let skipped = run
+        .skipped
+        .iter()
+        .map(|(case, why)| format!("# {} is {}: {}", case.setup.name(), why.status, why.reason));
     let mut lines: Vec<String> = skipped.collect::<IndexSet<_>>().into_iter().collect();
 
     for prepared in &run.preparations {
@@ -179,9 +173,10 @@ pub fn main(testbed: &mut Testbed, plan: &Plan, as_fio: bool) -> Result<Exit> {
         .iter()
         .filter(|case| !case.setup.is_baseline())
         .count();
-    let impossible = run.skipped.iter().filter(|(case, obstacle)| {
-        !case.setup.is_baseline() && obstacle.status == Status::Impossible
-    });
+    let impossible = run
+        .skipped
+        .iter()
+        .filter(|(case, why)| !case.setup.is_baseline() && why.status == Status::Impossible);
     if ciphers > 0 && impossible.count() == ciphers {
         Err(Error::usage("every case is impossible"))
     } else {

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use system::error::{Error, Exit, Result};
 use system::{interrupt, ui};
 use volume::audit::{self, Audit, Evidence, FindingName, Wishes};
-use volume::live;
 use volume::plan::{self, Fix, Operation};
-use volume::{KeyFile, Survey, Unencrypted, Volume, suits};
+use volume::{KeyFile, Survey, Unencrypted, Volume, live, suits};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

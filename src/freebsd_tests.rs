@@ -5,8 +5,7 @@ mod install;
 
 use bench::measure::{self, Output};
 use bench::plan::{Plan, Request};
-use bench::stack::{Access, cleanup};
-use bench::testbed::Testbed;
+use bench::{Access, Testbed, cleanup};
 use clap::Parser;
 use results::analysis::Results;
 use results::analysis::advice::{Answer, AnswerCaveat, Sources};

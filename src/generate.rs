@@ -1,9 +1,8 @@
 //! `cryptmark generate`: man pages and completions for packagers, from the command line's own definition.
 
-use system::error::{Context, Exit, Result};
-
 use clap_complete::Shell;
 use std::path::PathBuf;
+use system::error::{Context, Exit, Result};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

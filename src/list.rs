@@ -2,25 +2,10 @@
 
 use super::check;
 use super::print::Print;
-use bench::scheme;
-use bench::testbed::Testbed;
-use cipher::Pick;
+use bench::Testbed;
 use report::offers::{self, Offer};
 use results::case::Unmeasured;
 use system::error::{Exit, Result};
-
-fn lineup(engine: results::case::Engine) -> Vec<Pick> {
-    let others = scheme::of(engine)
-        .other_ciphers()
-        .into_iter()
-        .map(|(name, bits)| format!("{name}-cbc-plain64/{bits}"));
-    engine
-        .description()
-        .lineup()
-        .into_iter()
-        .chain(others.filter_map(|spec| spec.parse().ok()))
-        .collect()
-}
 
 pub fn main(print: Print) -> Result<Exit> {
     system::interrupt::catch()?;
@@ -31,7 +16,11 @@ pub fn main(print: Print) -> Result<Exit> {
         let mut missing = testbed.unavailable(engine);
         let mut ciphers = Vec::new();
         if missing.is_none() {
-            for keyed in lineup(engine).iter().flat_map(|pick| pick.keyed(&[])) {
+            for keyed in testbed
+                .lineup(engine)
+                .iter()
+                .flat_map(|pick| pick.keyed(&[]))
+            {
                 ciphers.push(check::offer(&mut testbed, engine, &keyed)?);
             }
         }

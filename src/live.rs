@@ -1,9 +1,7 @@
 //! `tune --live`: what has to hold before the options of the user's own mapping are switched.
 
 use bench::plan::volume::live_flags;
-use bench::stack::Switch;
-use bench::testbed::Testbed;
-use bench::testbed::volume::FoundVolume;
+use bench::{FoundVolume, Switch, Testbed};
 use cipher::Flags;
 use fix::Trial;
 use indexmap::IndexSet;
@@ -13,8 +11,7 @@ use std::path::PathBuf;
 use system::error::{Error, Result};
 use system::text::list;
 use system::ui;
-use volume::KeyFile;
-use volume::suits;
+use volume::{KeyFile, suits};
 
 /// Each switch derives a key, which takes seconds.
 const MOST_CANDIDATES: usize = 4;

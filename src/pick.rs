@@ -1,8 +1,9 @@
 //! `cryptmark pick`
 
 use bench::pick::{self, Wishes};
-use results::analysis::advice::{AdviceOptions, parse_unlock_memory, parse_unlock_time};
-use results::picked::SectorChoice;
+use results::analysis::advice::{
+    AdviceOptions, SectorChoice, parse_unlock_memory, parse_unlock_time,
+};
 use std::path::PathBuf;
 use system::error::{Exit, Result};
 use system::macros::words;

@@ -8,10 +8,9 @@ use std::path::Path;
 use system::error::{Error, Result};
 use system::units::{Bytes, MIB, Time};
 use system::{host, text};
-use volume::Volume;
 use volume::audit::Evidence;
 use volume::plan::{Change, Tools};
-use volume::{Survey, live};
+use volume::{Survey, Volume, live};
 
 const OWN_CHANGE: &str = "A change of your choice";
 

@@ -4,18 +4,14 @@ use super::conclude::Conclusion;
 use super::print::Print;
 use super::{live, run};
 use bench::measure::{self, Output};
-use bench::plan::SectorSize;
 use bench::plan::search::{self, Space};
 use bench::plan::{
-    Chunk, EngineOption, Machine, Offset, Plan, Request, ScratchSize, Within, volume,
+    Chunk, EngineOption, Machine, Offset, Plan, Request, ScratchSize, SectorSize, Within, volume,
 };
-use bench::stack::Access;
-use bench::testbed::Testbed;
-use bench::testbed::volume::FoundVolume;
+use bench::{Access, FoundVolume, Testbed};
 use cipher::{Flags, Pick, Security};
 use results::case::{Case, Layout, Rw, Setup};
-use results::purpose::Purpose;
-use results::settings::Settings;
+use results::settings::{Purpose, Settings};
 use std::path::PathBuf;
 use std::time::Instant;
 use system::error::{Error, Exit, Result};
@@ -213,12 +209,8 @@ impl Args {
 /// Refuses a case that cannot exist, and warns of one that is of little use to tune.
 fn check(case: &Case) -> Result<()> {
     let cipher = case.setup.cipher_name();
-    bench::scheme::check(case).map_err(|obstacle| {
-        Error::usage(format!(
-            "{cipher} is {}: {}",
-            obstacle.status, obstacle.reason
-        ))
-    })?;
+    bench::check(case)
+        .map_err(|why| Error::usage(format!("{cipher} is {}: {}", why.status, why.reason)))?;
 
     if case.setup.layout().encrypts_files() {
         let error = Error::usage(format!(

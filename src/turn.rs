@@ -1,7 +1,7 @@
 //! `cryptmark turn`: the far end of `versus`.
 
 use super::run;
-use bench::versus::order::{GREETING, Order};
+use bench::versus::{GREETING, Order};
 use results::record::file;
 use rustix::process::{Signal, getpid, kill_process};
 use std::io::Write;

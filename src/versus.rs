@@ -3,13 +3,10 @@
 use super::compare::{self, Judging};
 use super::{invocation, run};
 use bench::measure::Output;
-use bench::versus::order::Order;
-use bench::versus::{Labelled, Limits, Prefix, take_turns};
+use bench::versus::{Labelled, Limits, Order, Prefix, take_turns};
 use itertools::Itertools;
 use results::analysis::Results;
-use results::analysis::compare::ResultSet;
-use results::analysis::compare::Verdict;
-use results::analysis::compare::{Comparison, Side};
+use results::analysis::compare::{Comparison, ResultSet, Side, Verdict};
 use results::record::Record;
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;

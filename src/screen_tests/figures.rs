@@ -2,9 +2,8 @@
 
 use lazy_regex::regex;
 use report::names;
-use results::analysis::Measure;
 use results::analysis::advice::{Answer, Reply};
-use results::analysis::grid::Work;
+use results::analysis::{Measure, Work};
 use results::case::Setup;
 
 /// A figure in MiB/s or microseconds, and the mark after it.

@@ -5,12 +5,18 @@
 //!
 //! This crate is a part of the cryptmark program. It is not a public interface, and changes freely.
 
-pub mod load;
+mod load;
 pub mod measure;
 pub mod pick;
 pub mod plan;
 mod policy;
-pub mod scheme;
-pub mod stack;
-pub mod testbed;
+mod scheme;
+mod stack;
+mod testbed;
 pub mod versus;
+
+pub use load::fio;
+pub use scheme::check;
+pub use stack::{Access, Backend, Switch, cleanup};
+pub use testbed::Testbed;
+pub use testbed::volume::FoundVolume;

@@ -2,8 +2,7 @@
 
 use crate::action::Action;
 use crate::journal::{Backup, Journal};
-use crate::machine::Erasure;
-use crate::machine::{Machine, Proof, Unlock};
+use crate::machine::{Erasure, Machine, Proof, Unlock};
 use crate::secret::Secret;
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -14,11 +14,11 @@ use results::case::Caveats;
 pub(super) fn sheet(wording: &Wording, machine: Option<&str>) -> Sheet {
     let Wording {
         found,
-        doubts,
+        caveats,
         next,
         details,
     } = wording;
-    let lines: Vec<&Line> = [found, doubts, next, details]
+    let lines: Vec<&Line> = [found, caveats, next, details]
         .into_iter()
         .flatten()
         .collect();

@@ -4,8 +4,7 @@ use crate::policy::LEAST_TWO_DECIMALS;
 use crate::sentences::figures::precise_latency;
 use cipher::{DEFAULT, OLD_DEFAULT};
 use itertools::Itertools;
-use results::analysis::stats::Estimate;
-use results::analysis::{Measure, Row};
+use results::analysis::{Estimate, Measure, Row};
 use results::case::{Caveat, Parameters, Rw, Setting, Setup, Source, Target, Tool};
 use system::text::{capitalised, count};
 use system::units::{Speed, significant};
@@ -233,13 +232,13 @@ pub fn speed(row: &Row) -> Option<String> {
     } else {
         significant(value, 3)
     };
-    let doubt = if row.unconfirmed || row.reason.is_some() {
+    let mark = if row.unconfirmed || row.reason.is_some() {
         "?"
     } else {
         ""
     };
     Some(format!(
-        "{}{digits}{doubt}",
+        "{}{digits}{mark}",
         if row.is_lower_bound() { "≥" } else { "" }
     ))
 }

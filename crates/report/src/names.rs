@@ -2,7 +2,7 @@
 
 use cipher::{Iv, Keyed, Security};
 use itertools::Itertools;
-use results::analysis::grid::{Grid, Work, varied};
+use results::analysis::{Grid, Work, varied};
 use results::case::{Direction, Layer, Parameters, Rw, Setting, Setup};
 use system::text::{capitalised, count, list};
 

@@ -25,9 +25,9 @@ impl Offer {
                 Cell::new("available").tone(Tone::Good),
                 Cell::new(drivers.join(", ")),
             ],
-            Err(obstacle) => [
-                Cell::new(obstacle.status).tone(Tone::Doubtful),
-                Cell::new(&obstacle.reason),
+            Err(why) => [
+                Cell::new(why.status).tone(Tone::Doubtful),
+                Cell::new(&why.reason),
             ],
         }
     }
@@ -36,9 +36,8 @@ impl Offer {
 fn sheet(offers: &[Offer]) -> Sheet {
     let row = |offer: &Offer| {
         let keyed = offer.keyed.as_ref();
-        let obstacle = offer.drivers.as_ref().err();
-        let possible =
-            keyed.filter(|_| obstacle.is_none_or(|obstacle| obstacle.status != Status::Impossible));
+        let why = offer.drivers.as_ref().err();
+        let possible = keyed.filter(|_| why.is_none_or(|why| why.status != Status::Impossible));
         let rating = possible.map(|keyed| offer.rating(keyed));
         cells![
             offer.engine,
@@ -47,8 +46,8 @@ fn sheet(offers: &[Offer]) -> Sheet {
             possible.and_then(Keyed::strength),
             rating.as_ref().map(|rating| rating.security),
             offer.drivers.as_ref().ok().map(|drivers| drivers.join(" ")),
-            obstacle.map_or(Status::Ok, |obstacle| obstacle.status),
-            obstacle.map(|obstacle| &obstacle.reason),
+            why.map_or(Status::Ok, |why| why.status),
+            why.map(|why| &why.reason),
             rating.map(|rating| rating.reasons.join("; ")),
         ]
     };
@@ -125,13 +124,13 @@ pub fn check(keyed: &Keyed, rating: &cipher::Rating, offers: &[Offer]) -> Page {
         [
             Offer {
                 engine: None,
-                drivers: Err(obstacle),
+                drivers: Err(why),
                 ..
             },
         ] => {
             vec![Block::Text(format!(
                 "{name} is impossible: {}.",
-                obstacle.reason
+                why.reason
             ))]
         }
         _ => {

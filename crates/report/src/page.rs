@@ -3,10 +3,8 @@
 use super::origin;
 use super::render::chart::Chart;
 use super::render::document::Block;
-use super::render::html;
-use super::render::markdown;
 use super::render::sheet::Sheet;
-use super::render::terminal;
+use super::render::{html, markdown, terminal};
 use results::record::Header;
 use std::io::{self, Write};
 use system::error::{Error, Result};

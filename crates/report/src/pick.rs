@@ -1,7 +1,7 @@
 //! What `pick` has chosen, and why.
 
 use super::{names, sentences};
-use results::picked::{ForGrub, Picked, SectorChoice};
+use results::analysis::advice::{ForGrub, Picked, SectorChoice};
 use serde_json::{Value, json};
 use std::time::Duration;
 use system::units::about;

@@ -4,19 +4,14 @@ use super::page::{Format, Page};
 use super::render::document::{Block, Cell, Kind, Table};
 use super::render::sheet::{Sheet, cells};
 use super::select::Selection;
-use super::sustained;
-use super::{advice, origin, plots, sentences, tables};
-use results::analysis::advice::{AdviceOptions, Answer, Sources};
+use super::{advice, origin, plots, sentences, sustained, tables};
+use results::analysis::advice::{AdviceOptions, Answer, Sources, priorities};
 use results::analysis::findings::{self, Stages};
-use results::analysis::grid::{Grid, worth_showing};
-use results::analysis::sustained::Curve;
-use results::analysis::{Results, Row, machines};
+use results::analysis::{Curve, Grid, Results, Row, machines, worth_showing};
 use results::case::Status;
 use results::columns::COLUMNS;
 use results::record::{Ending, Record};
 use results::settings::View;
-
-use results::analysis::advice::priorities;
 use system::units::{Percent, Speed};
 
 /// A page for people shows no more rows than this. CSV and JSON have them all.

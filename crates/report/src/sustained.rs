@@ -2,7 +2,7 @@
 
 use super::render::chart::{Chart, Shape};
 use super::render::document::{Block, Cell, Kind, Table};
-use results::analysis::sustained::{Course, Curve};
+use results::analysis::{Course, Curve};
 use system::units::significant;
 
 pub fn sentence(curve: &Curve) -> String {

@@ -1,6 +1,6 @@
 //! How a plan's cases are run.
 
-use super::purpose::Purpose;
+pub use super::purpose::{COMMIT, Purpose, STALL};
 use crate::case::Case;
 use system::group::grouped;
 use system::macros::words;

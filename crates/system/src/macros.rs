@@ -1,7 +1,9 @@
 //! Boilerplate shared by the small value types.
 
 use serde::de::{self, Visitor};
-use std::{fmt, marker::PhantomData, str::FromStr};
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
 
 /// Reads a type from a plan or result file the way it is read from the command line.
 #[macro_export]

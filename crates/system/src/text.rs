@@ -2,7 +2,6 @@
 
 use crate::error::{Context, Error, Result};
 use itertools::Itertools;
-
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;

@@ -2,8 +2,7 @@
 
 use super::model::Volume;
 use super::plan::{self, Change, FlagSettings, Operation, Rewrite, Tools};
-use super::reason::Reason;
-use super::reason::Withheld;
+use super::reason::{Reason, Withheld};
 use cipher::{Flag, Flags, Keyed};
 use serde::{Deserialize, Serialize};
 use system::facts::Version;

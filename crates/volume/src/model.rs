@@ -9,11 +9,10 @@ use super::storage::KeyCopy;
 use super::token::Token;
 use cipher::kdf::Cost;
 use cipher::{CryptTable, Flag, Flags, Spec};
+use std::path::PathBuf;
 use system::host::block::Dev;
 use system::macros::words;
 use system::units::Bytes;
-
-use std::path::PathBuf;
 
 /// The most slots, tokens or segments that a LUKS2 header has.
 pub const MOST_ITEMS: usize = 32;

@@ -9,8 +9,7 @@ use super::plan::{FlagSettings, Operation, Rewrite};
 use super::reason::{Reason, Withheld};
 use super::token::{HOMED_TOKEN, Token};
 use super::{BootSource, Initramfs, VolumeFlags, next_boot, policy};
-use cipher::catalog;
-use cipher::{Flag, Keyed};
+use cipher::{Flag, Keyed, catalog};
 use system::facts::Version;
 
 pub const LARGE_SECTOR: u32 = 4096;

@@ -1,13 +1,17 @@
 //! Takes one sample of I/O.
 
+#[cfg(target_os = "linux")]
+use super::aio;
 use super::buffer::Buffer;
 use super::flush::flush;
 use super::lane::{Lane, LaneLimits, Stream, Tally};
+#[cfg(target_os = "linux")]
+use super::queue;
 use super::surface::{Surface, drop_cache, set_direct};
 use super::team;
-use super::window::{Slice, Window};
 #[cfg(target_os = "linux")]
-use super::{aio, queue, uring};
+use super::uring;
+use super::window::{Slice, Window};
 use crate::policy::LONGEST_WRITEBACK;
 use cipher::transform::Transform;
 use results::case::{Io, Rw};

@@ -6,7 +6,8 @@
 //! the queue stays full until it has been replaced once more.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// How much of a slice has to be timed. It ends as soon as it has both.

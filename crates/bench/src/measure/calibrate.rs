@@ -3,8 +3,7 @@
 use super::estimate::{self, Overheads, Pace};
 use super::sampler::Sampler;
 use super::write_limit::{WriteKind, WriteShares};
-use crate::plan::Plan;
-use crate::plan::wear;
+use crate::plan::{Plan, wear};
 use crate::policy::{SHORT_SAMPLE, TRIAL};
 use crate::testbed::{Timing, builds};
 use results::record::Sample;

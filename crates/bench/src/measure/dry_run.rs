@@ -50,8 +50,8 @@ impl<'a> DryRun<'a> {
         let mut runnable = Vec::new();
         for (index, case) in cases.iter().enumerate() {
             system::interrupt::check()?;
-            match testbed.obstacle(case)? {
-                Some(obstacle) => skipped.push((case, obstacle)),
+            match testbed.reason_to_skip(case)? {
+                Some(why) => skipped.push((case, why)),
                 None => runnable.push(index),
             }
         }

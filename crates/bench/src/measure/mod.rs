@@ -1,7 +1,7 @@
 //! Run control: a strategy decides what to sample next, a sampler takes it, and a session records it.
 
 mod calibrate;
-pub mod dry_run;
+mod dry_run;
 pub mod estimate;
 mod identity;
 mod output;
@@ -12,5 +12,6 @@ mod session;
 mod strategy;
 mod write_limit;
 
+pub use dry_run::DryRun;
 pub use output::Output;
 pub use run::{Finished, briefly, resume, run};

@@ -5,16 +5,14 @@ use super::estimate::{self, Conditions, Overheads, RunEstimate};
 use super::output::Output;
 use super::sampler::{OnTestbed, Sampler};
 use super::session::Session;
-use super::strategy::{self};
 use super::write_limit::WriteLimit;
-use super::{calibrate, identity};
+use super::{calibrate, identity, strategy};
 use crate::plan::Plan;
 use crate::policy;
 use crate::testbed::Testbed;
 use results::case::{Unmeasured, Workload};
-use results::event::Event;
 use results::record::file::Recorder;
-use results::record::{Ending, Entry, Header, Record};
+use results::record::{Ending, Entry, Event, Header, Record};
 use results::settings::{Settings, Strategy};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -37,7 +35,7 @@ pub struct Forecast {
     pub estimate: RunEstimate,
     pub(super) overheads: Overheads,
     /// The cases that cannot run, as far as that has been asked, and how many may.
-    obstacles: Vec<(usize, Unmeasured)>,
+    unmeasured: Vec<(usize, Unmeasured)>,
     runnable: usize,
 }
 
@@ -45,19 +43,19 @@ impl Forecast {
     /// `rounds_taken` is empty for a new run. Only a fixed run needs a trial: the others go by the clock.
     pub fn of(sampler: &mut dyn Sampler, plan: &Plan, rounds_taken: &[u32]) -> Result<Self> {
         let is_fixed = plan.settings.strategy == Strategy::Fixed;
-        let mut obstacles = Vec::new();
+        let mut unmeasured = Vec::new();
         let mut runnable = Vec::new();
 
         let end = estimate::time_for_asking(plan.settings.budget);
         for (index, case) in plan.cases.iter().enumerate() {
             let has_time = is_fixed && end.is_none_or(|end| sampler.now() < end);
-            let obstacle = if has_time {
-                sampler.obstacle(case)?
+            let why = if has_time {
+                sampler.reason_to_skip(case)?
             } else {
                 crate::scheme::check(case).err()
             };
-            match obstacle {
-                Some(obstacle) => obstacles.push((index, obstacle)),
+            match why {
+                Some(why) => unmeasured.push((index, why)),
                 None => runnable.push(index),
             }
         }
@@ -88,7 +86,7 @@ impl Forecast {
         Ok(Self {
             estimate: RunEstimate::of(plan, &runnable, conditions),
             overheads,
-            obstacles,
+            unmeasured,
             runnable: runnable.len(),
         })
     }
@@ -140,8 +138,8 @@ impl Forecast {
         writable: Bytes,
     ) -> (Result<()>, Ending) {
         let mut session = Session::new(sampler, recorder, plan, &self, writable);
-        let mut obstacles = self.obstacles.into_iter();
-        let excluded = obstacles.try_for_each(|(case, obstacle)| session.exclude(case, obstacle));
+        let mut unmeasured = self.unmeasured.into_iter();
+        let excluded = unmeasured.try_for_each(|(case, why)| session.exclude(case, why));
         let outcome = excluded.and_then(|()| strategy::run(&mut session));
 
         let is_cut_short = session.is_out_of_time

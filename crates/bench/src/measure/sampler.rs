@@ -16,7 +16,7 @@ pub trait Sampler {
 
     fn medium(&self, setup: &Setup) -> StorageTraits;
     /// Why this machine cannot run a case, if it cannot.
-    fn obstacle(&mut self, case: &Case) -> Result<Option<Unmeasured>>;
+    fn reason_to_skip(&mut self, case: &Case) -> Result<Option<Unmeasured>>;
     /// Builds and proves what a case runs on, unless that is open already.
     fn open(&mut self, case: &Case) -> Result<Opened>;
     /// Removes everything that is open.
@@ -55,8 +55,8 @@ impl Sampler for OnTestbed<'_> {
         self.testbed.medium(setup)
     }
 
-    fn obstacle(&mut self, case: &Case) -> Result<Option<Unmeasured>> {
-        self.testbed.obstacle(case)
+    fn reason_to_skip(&mut self, case: &Case) -> Result<Option<Unmeasured>> {
+        self.testbed.reason_to_skip(case)
     }
 
     fn open(&mut self, case: &Case) -> Result<Opened> {

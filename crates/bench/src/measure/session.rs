@@ -4,14 +4,12 @@ use super::estimate::{self, Overheads, Pace};
 use super::progress::Progress;
 use super::run::Forecast;
 use super::sampler::Sampler;
-use crate::plan::Plan;
-use crate::plan::wear;
+use crate::plan::{Plan, wear};
 use crate::policy::BUDGET_USED;
 use crate::testbed::{Timed, Timing, builds};
 use results::case::{Case, Unmeasured};
-use results::event::Event;
 use results::record::file::Recorder;
-use results::record::{Entry, Exclusion, Proof, Record, Reference, Sample};
+use results::record::{Entry, Event, Exclusion, Proof, Record, Reference, Sample};
 use results::settings::Settings;
 use std::time::Duration;
 use system::error::{Error, Result};
@@ -206,8 +204,8 @@ impl<'a> Session<'a> {
     pub fn can_run(&mut self, index: usize) -> Result<bool> {
         if self.is_live(index) && !std::mem::replace(&mut self.states[index].is_checked, true) {
             let case = self.cases()[index].clone();
-            if let Some(obstacle) = self.sampler.obstacle(&case)? {
-                self.exclude(index, obstacle)?;
+            if let Some(why) = self.sampler.reason_to_skip(&case)? {
+                self.exclude(index, why)?;
             }
         }
         Ok(self.is_live(index))

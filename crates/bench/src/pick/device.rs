@@ -1,6 +1,6 @@
 //! The sector size for a device that is about to be formatted. The device is never written to.
 
-use results::picked::SectorChoice;
+use results::analysis::advice::SectorChoice;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use system::error::{Context, Error, Result};

@@ -4,21 +4,21 @@ mod device;
 
 pub use device::{may_trim, sectors_for};
 
-use crate::measure::{self};
+use crate::measure;
 use crate::plan::{EngineChoice, Machine, Place, Plan, Request, Within};
 use crate::testbed::Testbed;
 use cipher::kdf::{self, Cost, Rates};
 use cipher::{Keyed, Pick};
 use results::analysis::Results;
-use results::analysis::advice::{AdviceOptions, NewVolume, Question, Sources};
+use results::analysis::advice::{
+    AdviceOptions, ForGrub, NewVolume, Picked, Question, SectorChoice, Sources,
+};
 use results::case::Fidelity;
 use results::engine;
 use results::engine::Recipe;
-use results::picked::{ForGrub, Picked, SectorChoice};
 use results::record::Record;
 use std::time::Duration;
-use system::cryptsetup::Feature;
-use system::cryptsetup::Opt;
+use system::cryptsetup::{Feature, Opt};
 use system::error::{Error, Result};
 use system::units::Time;
 use volume::Grub;

@@ -9,7 +9,9 @@ use results::case::{Checksum, Layout, Rw};
 use results::settings::View;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, SeqAccess, Visitor};
-use std::{fmt, marker::PhantomData, str::FromStr};
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
 use system::macros::AsText;
 use system::units::{Percent, Time};
 

@@ -9,8 +9,7 @@ use super::{encryptions, workloads};
 use cipher::{Flag, Flags, Keyed, Pick};
 use indexmap::IndexSet;
 use results::case::{Case, Ciphers, Crypt, Io, Rw, Setup, Stack, Storage, Target, Workload};
-use results::purpose::{COMMIT, Purpose, STALL};
-use results::settings::{Settings, Strategy};
+use results::settings::{COMMIT, Purpose, STALL, Settings, Strategy};
 use system::error::{Error, Result};
 use system::units::Bytes;
 

@@ -3,7 +3,7 @@
 use crate::stack::{Access, Backend, Backing, Requirements};
 use indexmap::IndexSet;
 use results::case::Target;
-use results::event::Event;
+use results::record::Event;
 use std::collections::BTreeMap;
 use system::error::{Error, Result};
 use system::units::Bytes;

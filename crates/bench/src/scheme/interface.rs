@@ -33,7 +33,7 @@ pub trait Scheme {
     }
 
     /// Why it cannot run a case's settings on storage with sectors of this size.
-    fn obstacle(&mut self, _case: &Case, _sector: u32) -> Option<String> {
+    fn reason_to_skip(&mut self, _case: &Case, _sector: u32) -> Option<String> {
         None
     }
 

@@ -6,10 +6,9 @@ use crate::stack::load_module;
 use cipher::crypto::{self, Implementation, Modules};
 use cipher::{Iv, Keyed, Spec, catalog};
 use itertools::Itertools;
-use system::error::Result;
-
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
+use system::error::Result;
 
 #[derive(Default)]
 pub struct KernelCiphers {

@@ -2,13 +2,12 @@
 //! and what reached the layer below are looked at.
 
 use crate::load::Buffer;
-use cipher::{Keyed, catalog};
-use system::error::{Context, Error, Result};
-
 use crate::stack::{Folder, Node};
 use cipher::transform::{Transform, Way};
+use cipher::{Keyed, catalog};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use system::error::{Context, Error, Result};
 use system::units::{Bytes, SECTOR};
 
 /// What is written to prove a mapping.

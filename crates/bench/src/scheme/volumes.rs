@@ -6,8 +6,7 @@ use super::interface::Scheme;
 use super::key::Key;
 use crate::load::Surface;
 use crate::stack::{Backend, Backing, Folder, Interpreter, Node, Runner, layers};
-use results::case::Case;
-use results::case::Setup;
+use results::case::{Case, Setup};
 use system::error::Result;
 use system::units::MIB;
 

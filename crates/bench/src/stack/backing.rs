@@ -1,10 +1,8 @@
 //! The storage that a run measures on, held from the first check to the end.
 
 use super::access::Access;
-use super::build::fill;
-use super::build::geom;
-use super::build::layers;
 use super::build::runner::Runner;
+use super::build::{fill, geom, layers};
 use super::direct::Route;
 use super::guards::device::Device;
 use super::guards::guard;
@@ -16,17 +14,15 @@ use super::scratch;
 use super::slow_disk::is_slow;
 use crate::load::{Surface, drop_cache, set_direct};
 use results::case::{Setup, Stack, Target};
-use results::event::Cache;
+use results::record::Cache;
 use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 use system::error::{Error, Result};
 use system::facts::{Disk, Medium};
-use system::host;
 use system::host::block::{Dev, Moved};
-use system::tag;
-use system::units::Speed;
-use system::units::{Bytes, MIB};
+use system::units::{Bytes, MIB, Speed};
+use system::{host, tag};
 
 /// The array under the encryption. It takes long to make, so it stays while setups share it.
 struct SharedArray {

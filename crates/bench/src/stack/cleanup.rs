@@ -1,9 +1,6 @@
 //! Removes what a killed run left: what bears our tag and belongs to no live run, and nothing else.
 
-use super::build::filesystem;
-use super::build::geom;
-use super::build::raid;
-use super::build::zfs;
+use super::build::{filesystem, geom, raid, zfs};
 use super::guards::device::Device;
 use super::guards::remains;
 use super::kernel::dm;

@@ -2,7 +2,7 @@
 
 use crate::load::set_direct;
 use results::case::{Case, Direction};
-use results::event::Cache;
+use results::record::Cache;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;

@@ -1,5 +1,6 @@
 //! One sample of many small files: created and synced, then listed and read back cold.
 
+use super::timed::{Timed, metered};
 use crate::load::tree::{self, Pass};
 use crate::load::{Outcome, Tally};
 use crate::plan::wear;
@@ -9,8 +10,6 @@ use std::time::Duration;
 use system::error::{Error, Result};
 use system::host::block::Moved;
 use system::host::usage::Meter;
-
-use super::timed::{Timed, metered};
 
 fn timed(backing: &Backing, way: usize, work: impl FnOnce() -> Result<Pass>) -> Result<Timed> {
     let before = backing.moved();

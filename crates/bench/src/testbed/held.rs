@@ -13,8 +13,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 use system::error::{Error, Result};
 use system::group::grouped;
-use system::units::Bytes;
-use system::units::Speed;
+use system::units::{Bytes, Speed};
 
 /// What tells the cases that can run on one build of a setup from those that need another.
 type BuildKey = (Setup, u64, Option<Workload>);
@@ -183,7 +182,7 @@ impl Testbed {
     }
 
     /// Why this machine cannot run a case, if it cannot.
-    pub fn obstacle(&mut self, case: &Case) -> Result<Option<Unmeasured>> {
+    pub fn reason_to_skip(&mut self, case: &Case) -> Result<Option<Unmeasured>> {
         let setup = &case.setup;
         let (Ok(()), Some(engine)) = (scheme::check(case), setup.engine()) else {
             return Ok(scheme::check(case).err());
@@ -197,7 +196,7 @@ impl Testbed {
         }
 
         let sector = self.backing_of(setup).map_or(512, |backing| backing.sector);
-        let mut why = self.schemes[&engine].obstacle(case, sector);
+        let mut why = self.schemes[&engine].reason_to_skip(case, sector);
         // cryptsetup composes authenticated specs itself, so only it can try them.
         for keyed in setup
             .ciphers()

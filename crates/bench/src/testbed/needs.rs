@@ -1,9 +1,8 @@
 //! The storage that a plan's cases need.
 
-use crate::load;
 use crate::plan::{Plan, sustained};
-use crate::scheme;
 use crate::stack::{Backend, Requirements};
+use crate::{load, scheme};
 use results::case::{Case, PoolLayout, Setup, Target};
 use results::settings::Strategy;
 use std::collections::BTreeMap;

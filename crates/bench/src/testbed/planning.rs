@@ -3,6 +3,7 @@
 use super::held::{Testbed, exists_here};
 use crate::plan::{Devices, EngineChoice, Machine, Place};
 use cipher::Keyed;
+use cipher::Pick;
 use results::case::{Engine, Fidelity};
 use std::time::Instant;
 use system::error::{Error, Result};
@@ -10,6 +11,15 @@ use system::host;
 use system::host::block::Dev;
 
 impl Testbed {
+    /// The ciphers that `list` shows: the usual ones, and any others that this kernel has.
+    pub fn lineup(&self, engine: Engine) -> Vec<Pick> {
+        let mut all = engine.description().lineup();
+        for (name, bits) in self.schemes[&engine].other_ciphers() {
+            all.extend(format!("{name}-cbc-plain64/{bits}").parse());
+        }
+        all
+    }
+
     fn is_too_late_to_ask(&self) -> bool {
         self.asks_until.is_some_and(|end| Instant::now() > end)
     }

@@ -9,17 +9,16 @@ use crate::stack::{Backing, layers};
 use indexmap::IndexSet;
 use itertools::Itertools;
 use results::case::{Case, Fidelity, Source, Target};
-use results::event::{Cache, Event};
+use results::record::{Cache, Event};
 use results::settings::Strategy;
 use std::time::Duration;
 use system::error::Result;
 use system::facts::{Disk, Host, Medium};
 use system::group::grouped;
-use system::host;
 use system::host::tool::{is_freebsd, is_root};
 use system::text::{command_line, count, list};
-use system::ui;
 use system::units::{Bytes, significant};
+use system::{host, ui};
 
 fn programs(Case { setup, .. }: &Case) -> Vec<String> {
     let Some(engine) = setup.engine().filter(|one| one.makes_volumes()) else {

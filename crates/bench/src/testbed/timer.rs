@@ -9,12 +9,10 @@ use crate::stack::{Backing, Folder};
 use cipher::transform::Way;
 use indexmap::IndexSet;
 use results::case::{Case, Direction, Io, Rw, Workload};
-use results::event::Event;
-use results::record::Sample;
+use results::record::{Event, Sample};
 use system::error::{Error, Result};
 use system::host;
-use system::host::block::Dev;
-use system::host::block::Moved;
+use system::host::block::{Dev, Moved};
 use system::host::usage::{self, Meter};
 use system::units::Bytes;
 

@@ -127,7 +127,7 @@ fn choose(path: &Path, mut volumes: Vec<Volume>) -> Result<FoundVolume> {
 fn describe(volume: &Volume) -> Result<(Setup, VolumeDevices, &OpenMapping), &'static str> {
     let mapping = volume.mapping.as_ref().ok_or("it is not open")?;
     let size = mapping.dev.size().unwrap_or_default();
-    let obstacles = [
+    let reasons = [
         (volume.reencryption.is_some(), "it is being re-encrypted"),
         (live::is_suspended(mapping.dev), "it is suspended"),
         (
@@ -136,7 +136,7 @@ fn describe(volume: &Volume) -> Result<(Setup, VolumeDevices, &OpenMapping), &'s
         ),
         (size < Bytes::mib(4), "it is smaller than 4 MiB"),
     ];
-    if let Some((_, why)) = obstacles.iter().find(|(applies, _)| *applies) {
+    if let Some((_, why)) = reasons.iter().find(|(applies, _)| *applies) {
         return Err(why);
     }
 

@@ -6,8 +6,7 @@ use super::prefix::Prefix;
 use crate::measure::Output;
 use crate::measure::progress::Progress;
 use crate::policy::SHORTEST_TURN;
-use results::record::LOOKS_AT_TURNS;
-use results::record::{Ending, Record, Series};
+use results::record::{Ending, LOOKS_AT_TURNS, Record, Series};
 use std::time::{Duration, Instant};
 use system::error::{Context, Exit, Result};
 

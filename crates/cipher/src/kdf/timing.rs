@@ -9,7 +9,7 @@ use openssl::hash::MessageDigest;
 use std::time::{Duration, Instant};
 use system::cryptsetup::{Command, Opt, Verb};
 use system::error::{Context, Result};
-use system::host::tool::{self};
+use system::host::tool;
 use system::{host, interrupt};
 
 /// The rows of `cryptsetup benchmark`, those that matter most first. Short tries cannot time Argon2i.

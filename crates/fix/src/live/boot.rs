@@ -11,8 +11,7 @@ use system::facts::Version;
 use system::host::tool::{self, command};
 use system::text::list;
 use system::ui;
-use volume::BootEntry;
-use volume::{Initramfs, Volume, live, next_boot};
+use volume::{BootEntry, Initramfs, Volume, live, next_boot};
 
 /// A file that is not there is empty.
 pub fn read_file(path: &Path) -> Result<String> {

@@ -17,8 +17,7 @@ pub use store::unfinished;
 
 use crate::action::Action;
 use crate::journal::{Backup, Journal};
-use crate::machine::Erasure;
-use crate::machine::{Machine, Proof, Unlock};
+use crate::machine::{Erasure, Machine, Proof, Unlock};
 use crate::secret::Secret;
 use header::Header;
 use std::fs::File;
@@ -27,11 +26,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
 use store::Store;
-use system::cryptsetup;
 use system::error::{Context, Error, Result};
 use system::host::block::Dev;
 use system::host::{self, tool};
-use system::ui;
+use system::{cryptsetup, ui};
 use volume::{HeaderPlace, KeyFile, Volume};
 
 /// A device or file that is held open, so that the kernel gives its number to no other.

@@ -9,9 +9,9 @@ use std::fs::{File, TryLockError};
 use std::time::Instant;
 use system::cryptsetup::{Feature, Opt, Verb};
 use system::error::{Error, Result};
-use system::host::{self, block::Dev};
+use system::host::block::Dev;
 use system::units::about;
-use system::{interrupt, ui};
+use system::{host, interrupt, ui};
 use volume::plan::Rewrite;
 use volume::{Content, Mode, Volume};
 

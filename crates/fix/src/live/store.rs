@@ -7,7 +7,8 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use system::error::{Context, Result};
-use system::host::{self, block::Dev};
+use system::host;
+use system::host::block::Dev;
 
 const SYSTEM_FOLDER: &str = "var/lib/cryptmark";
 

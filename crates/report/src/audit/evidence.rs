@@ -3,10 +3,9 @@
 use cipher::kdf::Cost;
 use system::text::{count, list};
 use system::units::{Bytes, about_seconds};
-use volume::KeyCopy;
 use volume::audit::{SlowUnlock, Unjudged, WeakKdf};
 use volume::unlock::Wait;
-use volume::{HeaderTrouble, Issuer, LayerKind, Mode, Reencryption, StackLayer};
+use volume::{HeaderTrouble, Issuer, KeyCopy, LayerKind, Mode, Reencryption, StackLayer};
 
 pub fn slot_name(number: Option<u32>) -> String {
     number.map_or("A key slot".into(), |number| format!("Key slot {number}"))

@@ -85,7 +85,7 @@ fn protection(policy: &TpmPolicy, is_unified: bool) -> Option<&'static str> {
 fn policies(source: &KeySource) -> Vec<&TpmPolicy> {
     match source {
         KeySource::Tpm(policy) => Vec::from_iter(policy),
-        // Where all parts are needed, the TPM is not the only obstacle.
+        // Where all parts are needed, the TPM is not the only why.
         KeySource::Several(1, parts) => parts.iter().flat_map(policies).collect(),
         _ => Vec::new(),
     }

@@ -4,8 +4,7 @@ use super::{by_row, label, measure, parts_of_both, verdict};
 use crate::labels;
 use crate::render::chart::{Bar, Chart, Panel, Shape};
 use crate::render::document::{Block, Tone};
-use results::analysis::compare::SpeedChange;
-use results::analysis::compare::{Comparison, Side};
+use results::analysis::compare::{Comparison, Side, SpeedChange};
 use results::analysis::{Measure, Row};
 use system::group::grouped;
 

@@ -4,12 +4,9 @@ use super::MOST_COLUMNS;
 use crate::render::document::{Block, Cell, Kind, Table};
 use crate::sentences::figures::signed;
 use itertools::Itertools;
-use results::analysis::compare::Verdict;
-use results::analysis::compare::{Comparison, Side};
-use results::analysis::compare::{Difference, Fleet, HostGroup};
+use results::analysis::compare::{Comparison, Difference, Fleet, HostGroup, Side, Verdict};
 use results::analysis::stats;
-use system::units::Speed;
-use system::units::percent;
+use system::units::{Speed, percent};
 
 /// Where the runs vary in two things, such as kernel and mitigations, their overall speed laid out by both.
 pub fn grid(
@@ -69,13 +66,13 @@ fn laid_out(
         let unknown = changes()
             .filter(|change| change.verdict == Verdict::Unknown)
             .count();
-        let doubt = if 2 * unknown > comparison.pairs.len() {
+        let mark = if 2 * unknown > comparison.pairs.len() {
             " unknown"
         } else {
             ""
         };
         stats::geometric_mean(changes().map(|change| change.raw.point))
-            .map(|ratio| signed(ratio) + doubt)
+            .map(|ratio| signed(ratio) + mark)
     };
     let rows = lines
         .iter()

@@ -4,24 +4,19 @@ mod chart;
 mod machines;
 mod sheet;
 
-use crate::labels;
 use crate::page::{Format, Page};
 use crate::policy::{MOST_PLUS_MINUS, WIDEST_SHOWN};
 use crate::render::document::{Block, Cell, Kind, Section, Table, Tone};
-use crate::sentences::{
-    self,
-    figures::{signed, span},
-};
+use crate::sentences::figures::{signed, span};
 use crate::tables::{Part, parts};
+use crate::{labels, sentences};
 use chart::chart;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use machines::{fleet, grid};
-use results::analysis::compare::Basis;
-use results::analysis::compare::Fleet;
-use results::analysis::compare::Pair;
-use results::analysis::compare::{Comparison, Difference, Side, differences};
-use results::analysis::compare::{Ratio, SpeedChange, Verdict};
+use results::analysis::compare::{
+    Basis, Comparison, Difference, Fleet, Pair, Ratio, Side, SpeedChange, Verdict, differences,
+};
 use results::analysis::{Measure, Row};
 use results::case::Setting;
 use sheet::sheet;
@@ -57,7 +52,7 @@ pub fn warnings(sides: &[Side], comparisons: &[Comparison]) -> Vec<String> {
         .iter()
         .zip(&sides[1..])
         .flat_map(|(comparison, after)| {
-            comparison.warnings.iter().map(|warning| {
+            comparison.caveats.iter().map(|warning| {
                 sentences::comparison::sentence(warning, [&sides[0].name, &after.name])
             })
         });

@@ -1,8 +1,7 @@
 //! A comparison as rows for CSV and JSON.
 
 use crate::render::sheet::{Sheet, cells};
-use results::analysis::compare::Pair;
-use results::analysis::compare::{Comparison, Side};
+use results::analysis::compare::{Comparison, Pair, Side};
 use results::analysis::{Measure, Row};
 use results::columns::{self, COLUMNS, Column, rounded, speed};
 

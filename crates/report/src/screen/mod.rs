@@ -5,18 +5,14 @@ pub(crate) mod table;
 
 pub use table::cell;
 
-use super::audit;
-use super::names;
 use super::page::Page;
 use super::render::document::Block;
 use super::render::terminal;
 use super::sentences::{self, Line, Wording};
-use super::sustained;
+use super::{audit, names, sustained};
 use indexmap::IndexSet;
 use results::analysis::advice::{Answer, NextStep, Problem, Question, Reply};
-use results::analysis::effect::Effect;
-use results::analysis::sustained::Curve;
-use results::analysis::{Measure, Results, Row, findings};
+use results::analysis::{Curve, Effect, Measure, Results, Row, findings};
 use results::case::Status;
 use system::group::grouped;
 use system::text::{count, list_or_count};
@@ -106,7 +102,7 @@ fn has_ranges(answer: &Answer) -> bool {
 
 /// What was `found`, how sure that is, and what is wrong.
 fn conclusion(answer: &Answer, wording: &Wording, mut found: Vec<String>) -> Vec<Block> {
-    found.extend(wording.doubts.iter().map(|line| line.text.clone()));
+    found.extend(wording.caveats.iter().map(|line| line.text.clone()));
     let mut blocks = Vec::from_iter((!found.is_empty()).then_some(Block::List(found)));
     blocks.extend(problems(answer));
     blocks
@@ -215,7 +211,7 @@ fn height(blocks: &[Block]) -> usize {
 
 /// `file` is what follows `cryptmark report` or `cryptmark advise` to name this result, if it was saved.
 ///
-/// The lines of the table that the answer speaks of, its doubts and the next step always have their place. The
+/// The lines of the table that the answer speaks of, its caveats and the next step always have their place. The
 /// findings take what room is left, in their order, and then more of the table does.
 pub fn page(answer: &Answer, file: Option<&str>) -> Page {
     let wording = Wording::of(answer);

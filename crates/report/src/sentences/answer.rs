@@ -2,7 +2,7 @@
 
 use super::line::Line;
 use super::{
-    caveats, cipher, cost, doubts, in_place, latency, make, next_step, own_test, settings,
+    answer_caveats, caveats, cipher, cost, in_place, latency, make, next_step, own_test, settings,
     variation,
 };
 use results::analysis::advice::{
@@ -16,7 +16,7 @@ use results::record::Header;
 pub struct Wording {
     /// The most important first, since a screen leaves out what it has no room for.
     pub found: Vec<Line>,
-    pub doubts: Vec<Line>,
+    pub caveats: Vec<Line>,
     pub next: Vec<Line>,
     pub details: Vec<Line>,
 }
@@ -40,14 +40,14 @@ impl Wording {
                 .flat_map(|step| next_step::lines(step, header)),
         );
 
-        let doubts: Vec<&AnswerCaveat> = answer.doubts().collect();
+        let main: Vec<&AnswerCaveat> = answer.main_caveats().collect();
         for caveat in &answer.caveats {
-            let lines = if doubts.contains(&caveat) {
-                &mut wording.doubts
+            let lines = if main.contains(&caveat) {
+                &mut wording.caveats
             } else {
                 &mut wording.details
             };
-            lines.push(doubts::line(caveat));
+            lines.push(answer_caveats::line(caveat));
         }
         wording
     }

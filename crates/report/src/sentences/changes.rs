@@ -3,12 +3,8 @@
 use super::figures::{signed, span};
 use crate::{labels, names};
 use indexmap::IndexSet;
-use results::analysis::Measure;
-use results::analysis::compare::Basis;
-use results::analysis::compare::Comparison;
-use results::analysis::compare::Verdict;
-use results::analysis::compare::{ComparisonCaveat, Pair};
-use results::analysis::stats;
+use results::analysis::compare::{Basis, Comparison, ComparisonCaveat, Pair, Verdict};
+use results::analysis::{Measure, stats};
 use results::case::Setting;
 use system::text::{count, list, list_or_count};
 use system::units::percent;
@@ -26,7 +22,7 @@ fn name(setup: &results::case::Setup) -> String {
 /// What was changed between the two runs, on the volume in use or in the settings that were measured.
 pub fn of_settings(comparison: &Comparison) -> Option<String> {
     let is_judged = !matches!(
-        comparison.warnings.first(),
+        comparison.caveats.first(),
         Some(ComparisonCaveat::Differs(_))
     );
     let mut setups = comparison
@@ -65,13 +61,13 @@ pub fn of_latency(comparison: &Comparison) -> Vec<String> {
             }
             Measure::Speed | Measure::TailLatency => return None,
         };
-        let doubt = if pair.change.verdict == Verdict::Unknown {
+        let mark = if pair.change.verdict == Verdict::Unknown {
             ", which may be chance"
         } else {
             ""
         };
         Some(format!(
-            "{what} took {} before, and {} after{doubt}.",
+            "{what} took {} before, and {} after{mark}.",
             labels::figure(pair.before, measure)?,
             labels::figure(pair.after, measure)?
         ))
@@ -128,7 +124,7 @@ pub fn sentence(comparison: &Comparison, [before, after]: [&str; 2]) -> String {
     if changes.clone().all(|change| change.bounds.is_none()) {
         let (least, most) = stats::range(changes.map(|change| change.shown(change.raw.point)));
         let range = span(signed(least), signed(most));
-        let cause = match comparison.warnings.first() {
+        let cause = match comparison.caveats.first() {
             Some(ComparisonCaveat::Differs(_)) => {
                 "There is no verdict, since the runs did different work"
             }

@@ -5,8 +5,8 @@ use super::figures::{compared, times};
 use super::line::Line;
 use crate::names;
 use itertools::Itertools;
+use results::analysis::Effect;
 use results::analysis::advice::{CipherAdvice, Grounds, SlowAes, Unmeasured};
-use results::analysis::effect::Effect;
 use results::case::Setup;
 
 pub fn choice(advice: &CipherAdvice) -> Line {

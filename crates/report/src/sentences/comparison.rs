@@ -1,7 +1,6 @@
 //! The warnings of a comparison.
 
-use results::analysis::compare::Basis;
-use results::analysis::compare::{ComparisonCaveat, Mismatch};
+use results::analysis::compare::{Basis, ComparisonCaveat, Mismatch};
 use system::text::{count, list, list_or_count};
 
 /// `names` are those of the earlier and the later run.

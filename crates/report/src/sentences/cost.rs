@@ -6,8 +6,7 @@ use crate::names;
 use crate::policy::ROUGHLY_SAME;
 use itertools::Itertools;
 use results::analysis::advice::{Cost, Limit, Throughput, WorkCost};
-use results::analysis::effect::Effect;
-use results::analysis::stats::Estimate;
+use results::analysis::{Effect, Estimate};
 use system::text::{capitalised, list};
 use system::units::Speed;
 

@@ -1,6 +1,6 @@
 //! What happened in a run that a reader of its figures should know.
 
-use results::event::{Cache, Event};
+use results::record::{Cache, Event};
 use system::text::list;
 
 fn cached(cache: Cache) -> String {

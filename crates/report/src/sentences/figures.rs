@@ -1,9 +1,7 @@
 //! Ratios, intervals and latencies in words. Every interval is written here.
 
 use crate::policy::ROUGHLY_SAME;
-use results::analysis::Measure;
-use results::analysis::effect::Effect;
-use results::analysis::stats::Estimate;
+use results::analysis::{Effect, Estimate, Measure};
 use system::units::{percent, significant};
 
 /// "a to b", or one of them where they read alike.

@@ -3,10 +3,8 @@
 use super::figures::{added, precise_latency};
 use super::line::Line;
 use crate::names;
-use results::analysis::Measure;
 use results::analysis::advice::{Cost, WorkCost};
-use results::analysis::effect::Effect;
-use results::analysis::stats::Estimate;
+use results::analysis::{Effect, Estimate, Measure};
 use system::text::{count, list};
 use system::units::Bytes;
 

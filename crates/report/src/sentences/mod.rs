@@ -1,12 +1,12 @@
 //! Puts the analysis's typed answers into words.
 
 mod answer;
+mod answer_caveats;
 pub(crate) mod caveats;
 pub(crate) mod changes;
 pub mod cipher;
 pub mod comparison;
 mod cost;
-mod doubts;
 pub(crate) mod events;
 pub mod figures;
 pub mod findings;

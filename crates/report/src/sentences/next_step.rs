@@ -3,9 +3,8 @@
 use super::in_place::fix_command;
 use super::line::Line;
 use results::analysis::advice::NextStep;
-use results::purpose::Purpose;
 use results::record::Header;
-use results::settings::Strategy;
+use results::settings::{Purpose, Strategy};
 use system::host::tool::command;
 use system::text::command_line;
 

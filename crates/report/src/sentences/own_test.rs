@@ -2,11 +2,11 @@
 
 use super::figures::{compared, latency};
 use super::line::Line;
+use results::analysis::Estimate;
 use results::analysis::advice::Confidence;
 use results::analysis::advice::own_test::{
     CipherLimit, OwnTest, TestCaveat, TestCost, TestPair, TestRun,
 };
-use results::analysis::stats::Estimate;
 use system::group::grouped;
 use system::text::{count, list_first};
 
@@ -107,8 +107,11 @@ fn speeds(runs: &[&TestRun], has_sizes: bool) -> Line {
             .map(|run| format!("{} at {}", work(run, has_sizes), run.speed)),
     );
     let mut text = format!("{name} has {speeds}.");
-    if let Some((run, doubt)) = runs.iter().find_map(|run| Some((run, run.doubt.as_ref()?))) {
-        text += &format!(" The figure of {} is in doubt: {doubt}.", run.speed);
+    if let Some((run, reason)) = runs
+        .iter()
+        .find_map(|run| Some((run, run.reason.as_ref()?)))
+    {
+        text += &format!(" The figure of {} is in doubt: {reason}.", run.speed);
     }
     Line::new("speed", text)
 }

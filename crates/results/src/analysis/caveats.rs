@@ -1,13 +1,10 @@
 //! Works out each row's caveats from what a result says of its machine and storage.
 
 use super::row::Row;
-use crate::case::Fidelity;
-use crate::case::{Caveat, Caveats, Direction, PoolLayout, Target};
-use crate::event::Event;
+use crate::case::{Caveat, Caveats, Direction, Fidelity, PoolLayout, Target};
 use crate::policy::{BUSY_DISK, STARVED};
-use crate::record::{Header, Record, Sample};
-use system::facts::Disk;
-use system::facts::Medium;
+use crate::record::{Event, Header, Record, Sample};
+use system::facts::{Disk, Medium};
 
 /// `throttled` is said of the whole run. Those that `row` came with are kept.
 pub fn of(row: &Row, header: &Header, throttled: bool) -> Caveats {

@@ -3,15 +3,15 @@
 pub mod advice;
 mod caveats;
 pub mod compare;
-pub mod effect;
+mod effect;
 pub mod findings;
-pub mod grid;
+mod grid;
 pub mod machines;
 mod measure;
 mod row;
 mod rows;
 pub mod stats;
-pub mod sustained;
+mod sustained;
 #[doc(hidden)]
 pub mod testing;
 pub mod tuning;
@@ -19,3 +19,8 @@ pub mod tuning;
 pub use measure::Measure;
 pub use row::{Group, Row, ratio};
 pub use rows::Results;
+
+pub use effect::Effect;
+pub use grid::{Grid, Work, varied, weight, worth_showing};
+pub use stats::Estimate;
+pub use sustained::{Course, Curve};

@@ -131,8 +131,8 @@ impl<'a> SearchOutcome<'a> {
 mod tests {
     use super::super::testing::Fake;
     use super::*;
-    use crate::purpose::Purpose;
     use crate::record::Entry;
+    use crate::settings::Purpose;
 
     fn is_gain(defaults: &[f64], challenger: &[f64], first_round: u32) -> bool {
         let flags =

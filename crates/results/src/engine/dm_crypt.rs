@@ -1,7 +1,6 @@
 //! The commands that make a LUKS2 volume, for the installed cryptsetup. They are printed, never run.
 
-use super::Limits;
-use super::{LuksFormat, Recipes};
+use super::{Limits, LuksFormat, Recipes};
 use crate::case::{Engine, Fidelity, Profile};
 use crate::engine::{DEVICE, ERASES, Instruction, Recipe};
 use cipher::{Flag, Keyed};
@@ -198,6 +197,7 @@ fn modules(recipe: &Recipe) -> Instruction {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use itertools::Itertools;
     use system::facts::Version;
 
     fn said(cipher: (&'static str, u32), flags: &str, version: [u32; 3]) -> String {

@@ -1,9 +1,7 @@
 //! The commands that make an fscrypt folder.
 
-use super::Limits;
-use super::{FOLDER, Recipe, Recipes};
-use crate::case::Unmeasured;
-use crate::case::{Engine, Fidelity, FileScheme, Filesystem, Layer, Profile};
+use super::{FOLDER, Limits, Recipe, Recipes};
+use crate::case::{Engine, Fidelity, FileScheme, Filesystem, Layer, Profile, Unmeasured};
 use cipher::Keyed;
 
 const SECRET: &str = "secret";

@@ -1,12 +1,9 @@
 //! The commands that make a GELI provider.
 
-use super::Limits;
-use super::{DEVICE, ERASES, Instruction, Recipe, Recipes};
-use crate::case::{Engine, Fidelity, Layer, Profile};
-use crate::case::{Layout, Unmeasured};
+use super::{DEVICE, ERASES, Instruction, Limits, Recipe, Recipes};
+use crate::case::{Engine, Fidelity, Layer, Layout, Profile, Unmeasured};
 use cipher::Keyed;
-use cipher::geli::Algorithm;
-use cipher::geli::SHORT_LIST;
+use cipher::geli::{Algorithm, SHORT_LIST};
 use system::error::{Error, Result};
 
 pub const ENGINE: Engine = Engine(&Profile {

@@ -13,8 +13,7 @@ pub mod zfs_native;
 pub use limits::Limits;
 pub use recipe::*;
 
-use crate::case::Layout;
-use crate::case::{Engine, Fidelity, Profile, Source, Tool};
+use crate::case::{Engine, Fidelity, Layout, Profile, Source, Tool};
 use cipher::Keyed;
 use system::error::{Error, Result};
 use system::host::tool::is_freebsd;

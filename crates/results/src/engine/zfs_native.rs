@@ -1,9 +1,7 @@
 //! The options that make an encrypted ZFS pool.
 
-use super::Limits;
-use super::{Recipe, Recipes};
-use crate::case::Unmeasured;
-use crate::case::{Engine, Fidelity, FileScheme, Layer, PoolLayout, Profile};
+use super::{Limits, Recipe, Recipes};
+use crate::case::{Engine, Fidelity, FileScheme, Layer, PoolLayout, Profile, Unmeasured};
 use cipher::{Keyed, Spec};
 
 pub const ENGINE: Engine = Engine(&Profile {

@@ -103,7 +103,7 @@ fn judge(found: &mut Found) {
         4
     };
     if speed.0 > per_core * f64::from(cores.max(1)) {
-        found.doubt = Some(format!("implausible: {speed} is beyond any known hardware"));
+        found.reason = Some(format!("implausible: {speed} is beyond any known hardware"));
     }
 }
 
@@ -147,7 +147,7 @@ impl Assembly {
             }));
         }
         let (status, reason, figures) = match found.outcome {
-            Ok(figures) => (Status::Ok, found.doubt, Some(figures)),
+            Ok(figures) => (Status::Ok, found.reason, Some(figures)),
             Err(Unmeasured { status, reason }) => (status, Some(reason), None),
         };
         self.entries.push(Entry::Summary(Imported {
@@ -263,7 +263,7 @@ fn sort(readings: &mut [(String, Reading)], given: &Given, joining: Joining) -> 
                 && given.cipher.is_some()
                 && given.unencrypted.is_empty() =>
             {
-                row.doubt =
+                row.reason =
                     Some("it may be the unencrypted run; --unencrypted says which was".into());
             }
             Some(Side::Plain | Side::Encrypted) | None => {}

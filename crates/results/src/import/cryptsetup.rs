@@ -7,7 +7,6 @@ use cipher::Spec;
 use cipher::kdf::benchmark::NO_FIGURE;
 use regex::Regex;
 use std::sync::LazyLock;
-
 use system::units::Bytes;
 
 pub fn read(text: &str, reading: &mut Reading) {

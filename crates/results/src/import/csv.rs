@@ -96,7 +96,7 @@ fn found(mut draft: Draft, at: usize) -> Result<Found> {
         factor_interval: draft.factor_low.zip(draft.factor_high).map(Box::new),
         driver: draft.driver,
         lower_bound: draft.lower_bound,
-        doubt: draft.reason,
+        reason: draft.reason,
         unconfirmed: draft.unconfirmed,
         caveats: draft.caveats.unwrap_or_default(),
         label: draft.label,

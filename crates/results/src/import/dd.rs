@@ -79,10 +79,10 @@ fn add(summary: &Captures, command: Option<&DdCommand>, is_unmatched: bool, read
 
     let command = command.unwrap_or(&unknown);
     reading.guessed_direction |= !command.has_direction();
-    let (workload, direction, doubt) = command.work(summary.name("bsd").is_some());
+    let (workload, direction, reason) = command.work(summary.name("bsd").is_some());
     let unmatched =
         is_unmatched.then_some("it cannot be told which of the commands above it is its own");
-    let mut doubt = doubt.or(unmatched).map(String::from);
+    let mut reason = reason.or(unmatched).map(String::from);
 
     // The printed speed has few digits, and busybox's MB is a MiB, so it only checks the other two numbers.
     if let Some((speed, unit)) = summary
@@ -92,7 +92,7 @@ fn add(summary: &Captures, command: Option<&DdCommand>, is_unmatched: bool, read
     {
         let agrees =
             |base| (speed * scale(unit.as_str(), base) * seconds / bytes - 1.0).abs() < DD_ROUNDING;
-        doubt = doubt.or((!agrees(1000.0) && !agrees(1024.0))
+        reason = reason.or((!agrees(1000.0) && !agrees(1024.0))
             .then(|| "its bytes and seconds do not give the speed that it prints".into()));
     }
     let speed = summary
@@ -106,7 +106,7 @@ fn add(summary: &Captures, command: Option<&DdCommand>, is_unmatched: bool, read
         speed,
     );
     reading.add(Found {
-        doubt,
+        reason,
         origin: command.origin(),
         ..found.with(|figures| figures.seconds = Some(seconds))
     });

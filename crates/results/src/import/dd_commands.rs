@@ -114,7 +114,7 @@ impl DdCommand {
         let buffered =
             !words.is_empty() && !on_freebsd && !regex!(r"flag=\S*direct").is_match(words);
         let is_flushed = regex!(r"conv=\S*f(?:data)?sync|oflag=\S*sync").is_match(words);
-        let doubt = if buffered && self.reads() && !self.is_cold {
+        let reason = if buffered && self.reads() && !self.is_cold {
             Some("read without direct I/O, so it may be the speed of the page cache")
         } else if buffered && !self.reads() && !is_flushed {
             Some("written without direct I/O or a flush, so it may be the speed of the page cache")
@@ -136,6 +136,6 @@ impl DdCommand {
             buffered,
             ..Parameters::default()
         };
-        (work, direction, doubt)
+        (work, direction, reason)
     }
 }

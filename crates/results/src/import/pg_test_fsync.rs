@@ -4,7 +4,7 @@
 use super::numbers::{decimal, last_before};
 use super::reading::{Found, Origin, Reading, on_storage};
 use crate::case::{Direction, Io, Tool, Workload};
-use crate::purpose::COMMIT;
+use crate::settings::COMMIT;
 use lazy_regex::regex;
 use system::units::Bytes;
 

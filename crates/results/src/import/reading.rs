@@ -68,7 +68,7 @@ pub struct Found {
     pub driver: Option<String>,
     pub lower_bound: bool,
     /// Why the figure should not be taken as it stands.
-    pub doubt: Option<String>,
+    pub reason: Option<String>,
     pub unconfirmed: bool,
     pub caveats: Caveats,
     pub label: Option<String>,
@@ -105,7 +105,7 @@ impl Found {
             factor_interval: None,
             driver: None,
             lower_bound: false,
-            doubt: None,
+            reason: None,
             unconfirmed: false,
             caveats: Caveats::default(),
             label: None,

@@ -119,7 +119,7 @@ fn run(place: (usize, usize), row: &Found, file: &str, surveys: &[&Survey]) -> O
             row.case.workload,
             row.direction,
             origin.method.clone(),
-            row.doubt.is_some(),
+            row.reason.is_some(),
         ),
         speed: row.outcome.as_ref().ok()?.bytes_per_second,
         title: String::new(),

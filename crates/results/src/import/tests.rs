@@ -1,7 +1,6 @@
 use super::*;
 use crate::analysis::Results;
-use crate::case::Direction;
-use crate::case::Status;
+use crate::case::{Direction, Status};
 use lazy_regex::regex;
 use proptest::prelude::*;
 

@@ -4,9 +4,8 @@
 //! another meaning; anything else needs a new `FORMAT`, a migration in `file`, and a fixture.
 
 use crate::case::{Case, Caveats, Direction, Setup, Status};
-use crate::event::Event;
-use crate::purpose::Purpose;
-use crate::settings::{Settings, Strategy};
+use crate::record::Event;
+use crate::settings::{Purpose, Settings, Strategy};
 use cipher::kdf::Kdf;
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;

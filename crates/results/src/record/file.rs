@@ -2,7 +2,7 @@
 
 use super::entries::{Entry, FORMAT, Header, Pairing, Record};
 use crate::case::Case;
-use crate::event::Event;
+use crate::record::Event;
 use serde::Serialize;
 use serde_json::Value;
 use std::fs::File;

@@ -154,8 +154,7 @@ impl<'de> Deserialize<'de> for Case {
 
 /// A header's settings as format 1 spells them, with a flag or a preset's name for the strategy.
 pub mod settings {
-    use crate::purpose::Purpose;
-    use crate::settings::{Settings, Strategy, View};
+    use crate::settings::{Purpose, Settings, Strategy, View};
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
     use system::units::{Bytes, Percent, Time};
 

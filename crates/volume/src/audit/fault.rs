@@ -7,9 +7,9 @@ use crate::next_boot::Layouts;
 use crate::plan::Change;
 use crate::unlock::Wait;
 use crate::{
-    Issuer, Keyslot, Mode, Reencryption, SegmentCipher, StackLayer, VolumeFormat, Withheld,
+    Issuer, KeySource, Keyslot, Mode, Reencryption, SegmentCipher, StackLayer, Unencrypted,
+    VolumeFormat, Withheld,
 };
-use crate::{KeySource, Unencrypted};
 use cipher::kdf::Cost;
 use cipher::{Rating, Security};
 use system::macros::words;

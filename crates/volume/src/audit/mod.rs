@@ -14,9 +14,8 @@ pub use exposure::KeyLeak;
 pub use fault::{Fault, Finding, FindingName, Proposal, Remedy, Severity, SlowUnlock, WeakKdf};
 pub use unjudged::Unjudged;
 
-use crate::Volume;
 use crate::plan::{self, Change, Fix, Tools};
-use crate::{Survey, Unencrypted};
+use crate::{Survey, Unencrypted, Volume};
 use cipher::Keyed;
 use cipher::drivers::Implementation;
 use indexmap::IndexSet;

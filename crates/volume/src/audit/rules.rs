@@ -9,10 +9,9 @@ use crate::methods::{self, Method};
 use crate::plan::Change;
 use crate::suits::LARGE_SECTOR;
 use crate::{
-    Content, HeaderPlace, LayerKind, Mode, Role, SectorRisk, Segment, SegmentEncryption,
-    StackLayer, Volume, VolumeFormat,
+    Content, HeaderPlace, HeaderTrouble, LayerKind, Mode, Role, SectorRisk, Segment,
+    SegmentEncryption, StackLayer, Volume, VolumeFormat, next_boot,
 };
-use crate::{HeaderTrouble, next_boot};
 use cipher::Security;
 use cipher::drivers::Acceleration;
 use lazy_regex::regex;

@@ -1,7 +1,9 @@
 //! What an audit would need to know of a volume, and does not.
 
-use crate::{Content, HeaderPlace, HeaderTrouble, Protection, Role, Seen, Volume, VolumeFormat};
-use crate::{EmptyPassphrase, KeySource, Token, Withheld, methods, next_boot};
+use crate::{
+    Content, EmptyPassphrase, HeaderPlace, HeaderTrouble, KeySource, Protection, Role, Seen, Token,
+    Volume, VolumeFormat, Withheld, methods, next_boot,
+};
 use system::paste::Unread;
 
 #[derive(Clone, Debug, PartialEq)]

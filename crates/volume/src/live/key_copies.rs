@@ -1,9 +1,8 @@
 //! Finds where a volume's key file can be read: on a disk, and inside the initramfs.
 
-use super::below;
 use super::devices::resolve;
-use super::image;
 use super::loader::Loader;
+use super::{below, image};
 use crate::{BootEntry, BootSource, KeyCopy, Volume};
 use indexmap::IndexSet;
 use std::fs::Metadata;

@@ -9,9 +9,8 @@ use cipher::kdf::Cost;
 use std::fs::File;
 use std::io::{self, Read};
 use std::time::Instant;
-use system::cryptsetup;
 use system::facts::Version;
-use system::ui;
+use system::{cryptsetup, ui};
 use zeroize::Zeroizing;
 
 /// cryptsetup's own limit.

@@ -17,9 +17,9 @@ mod mapping;
 mod other_system;
 mod superblock;
 
-use super::join;
-use super::read::{geli, luks::header};
-use super::{HeaderPlace, Survey, Unencrypted, Volume};
+use super::read::geli;
+use super::read::luks::header;
+use super::{HeaderPlace, Survey, Unencrypted, Volume, join};
 use below::Below;
 use boot::Boot;
 use devices::{backing, device_at};

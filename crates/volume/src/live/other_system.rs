@@ -5,9 +5,9 @@ use super::devices::device_at;
 use super::superblock;
 use crate::Volume;
 use std::path::{Path, PathBuf};
+use system::host;
 use system::host::block::Dev;
 use system::host::mounts::{self, devices_of_mount};
-use system::host::{self};
 
 /// Where an installation other than the one at `root` is mounted from it. A snapshot of that one is not.
 pub fn mounted_from<'a>(volume: &'a Volume, root: &Path) -> Option<&'a PathBuf> {

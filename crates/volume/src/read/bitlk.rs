@@ -1,9 +1,10 @@
 //! Reads `cryptsetup bitlkDump`.
 
 use crate::encryption::{SegmentCipher, SegmentEncryption};
-use crate::fields;
 use crate::model::MOST_ITEMS;
-use crate::{Keyslot, Protection, Protector, Seen, Segment, Volume, VolumeFormat, VolumeHeader};
+use crate::{
+    Keyslot, Protection, Protector, Seen, Segment, Volume, VolumeFormat, VolumeHeader, fields,
+};
 use lazy_regex::regex;
 
 pub fn read(piece: &str) -> Option<Volume> {

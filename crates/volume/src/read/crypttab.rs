@@ -1,8 +1,10 @@
 //! Reads crypttab, in systemd's dialect and Debian's.
 
 use crate::encryption::{SegmentCipher, SegmentEncryption};
-use crate::{BackingDevice, BootEntry, BootSource, CrypttabEntry, Segment, Volume, VolumeFormat};
-use crate::{MOST, fields};
+use crate::{
+    BackingDevice, BootEntry, BootSource, CrypttabEntry, MOST, Segment, Volume, VolumeFormat,
+    fields,
+};
 use lazy_regex::regex;
 
 /// Every entry of a file that is known to be a crypttab.

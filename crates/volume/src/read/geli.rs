@@ -3,9 +3,9 @@
 use super::pieces;
 use crate::encryption::{IntegrityTag, SegmentEncryption};
 use crate::{
-    BackingDevice, Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader,
+    BackingDevice, Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader, fields,
+    join,
 };
-use crate::{fields, join};
 use cipher::Keyed;
 use cipher::geli::Algorithm;
 use lazy_regex::regex;

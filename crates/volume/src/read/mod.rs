@@ -13,8 +13,7 @@ pub mod table;
 mod tcrypt;
 pub mod zfs;
 
-use super::{Filesystem, KeyCopy, Message, Survey, Unencrypted, Volume};
-use super::{MOST, fields, join};
+use super::{Filesystem, KeyCopy, MOST, Message, Survey, Unencrypted, Volume, fields, join};
 use cipher::drivers::{self, Implementation};
 use lazy_regex::regex;
 use std::collections::HashSet;

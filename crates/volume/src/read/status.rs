@@ -1,9 +1,8 @@
 //! Reads `cryptsetup status`.
 
 use crate::encryption::{IntegrityTag, SegmentCipher, SegmentEncryption};
-use crate::fields;
 use crate::{
-    BackingDevice, Content, Opal, Reencryption, Segment, Volume, VolumeFlags, VolumeFormat,
+    BackingDevice, Content, Opal, Reencryption, Segment, Volume, VolumeFlags, VolumeFormat, fields,
 };
 use lazy_regex::regex;
 

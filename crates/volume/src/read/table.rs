@@ -2,8 +2,7 @@
 
 use crate::encryption::SegmentEncryption;
 use crate::model::MOST_ITEMS;
-use crate::{Content, Reencryption, Segment, Volume, VolumeFlags};
-use crate::{MOST, fields};
+use crate::{Content, MOST, Reencryption, Segment, Volume, VolumeFlags, fields};
 use cipher::CryptTable;
 use lazy_regex::regex;
 use system::units::{Bytes, SECTOR};

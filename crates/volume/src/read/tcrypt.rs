@@ -1,8 +1,7 @@
 //! Reads `cryptsetup tcryptDump`, of TrueCrypt and VeraCrypt volumes.
 
 use crate::encryption::{SegmentCipher, SegmentEncryption};
-use crate::fields;
-use crate::{Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader};
+use crate::{Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader, fields};
 
 pub fn read(piece: &str) -> Option<Volume> {
     fields::text(piece, "Cipher chain")?;

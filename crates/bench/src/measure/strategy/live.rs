@@ -4,7 +4,7 @@
 use super::search::Field;
 use crate::measure::session::Session;
 use crate::policy::{LIVE_BLOCK_ROUNDS, LIVE_BLOCKS, LIVE_SCREENING};
-use results::purpose::Purpose;
+use results::settings::Purpose;
 use system::error::Result;
 
 pub fn run(session: &mut Session, purpose: Purpose) -> Result<()> {

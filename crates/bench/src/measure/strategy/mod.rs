@@ -14,8 +14,7 @@ mod tests;
 use super::estimate;
 use super::session::Session;
 use cipher::kdf::timing;
-use results::event::Event;
-use results::record::Entry;
+use results::record::{Entry, Event};
 use results::settings::Strategy;
 use system::error::Result;
 

@@ -150,7 +150,7 @@ impl Sampler for Simulation {
         }
     }
 
-    fn obstacle(&mut self, _: &Case) -> Result<Option<Unmeasured>> {
+    fn reason_to_skip(&mut self, _: &Case) -> Result<Option<Unmeasured>> {
         Ok(None)
     }
 

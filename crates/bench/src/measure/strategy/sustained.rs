@@ -50,7 +50,7 @@ pub fn run(session: &mut Session) -> Result<()> {
     let in_rounds = sustained::stretches(session.cases()) - LEADING;
     for written in 1..=LEADING {
         let took = write_stretch(session, baseline, timing)?;
-        let has_settled = results::analysis::sustained::Curve::has_settled(session.record());
+        let has_settled = results::analysis::Curve::has_settled(session.record());
         let left = in_rounds + if has_settled { 0 } else { LEADING - written };
         session
             .progress

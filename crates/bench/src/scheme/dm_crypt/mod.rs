@@ -11,8 +11,7 @@ use super::kernel_ciphers::{self, KernelCiphers};
 use super::key::Key;
 use super::volumes::Encrypted;
 use crate::stack::{self, Backend, DmTable, Interpreter, Node, dm, layers};
-use cipher::crypto;
-use cipher::{Keyed, Spec};
+use cipher::{Keyed, Spec, crypto};
 use results::case::{Case, Layer, Setup, Storage};
 use system::error::Result;
 use system::host;
@@ -62,7 +61,7 @@ impl Scheme for DmCrypt {
         })
     }
 
-    fn obstacle(&mut self, case: &Case, _sector: u32) -> Option<String> {
+    fn reason_to_skip(&mut self, case: &Case, _sector: u32) -> Option<String> {
         self.version = self.version.or_else(dm::crypt_version);
         let version = self.version?;
 

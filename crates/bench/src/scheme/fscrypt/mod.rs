@@ -63,7 +63,7 @@ impl Scheme for Fscrypt {
         Ok(lacking.map(|why| format!("{why}: install the package with its extra modules")))
     }
 
-    fn obstacle(&mut self, case: &Case, _sector: u32) -> Option<String> {
+    fn reason_to_skip(&mut self, case: &Case, _sector: u32) -> Option<String> {
         if case.setup.sector_size().is_some_and(|size| size != 4096) {
             return Some("fscrypt encrypts whole filesystem blocks of 4096 bytes".into());
         }

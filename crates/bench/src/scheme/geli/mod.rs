@@ -37,7 +37,7 @@ impl Scheme for Geli {
         Some(why.into())
     }
 
-    fn obstacle(&mut self, case: &Case, sector: u32) -> Option<String> {
+    fn reason_to_skip(&mut self, case: &Case, sector: u32) -> Option<String> {
         (case.setup.sector_size()? < sector)
             .then(|| format!("GELI's sectors cannot be smaller than this disk's {sector} bytes"))
     }

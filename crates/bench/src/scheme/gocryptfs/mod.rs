@@ -14,7 +14,8 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use system::error::{Error, Result};
-use system::host::{self, tool::command};
+use system::host;
+use system::host::tool::command;
 
 const STORED: &str = "stored";
 const SECRET: &str = "secret";

@@ -10,16 +10,14 @@ use super::kernel_ciphers::{self, KernelCiphers};
 use super::key::Key;
 use super::proof;
 use crate::stack::Backend;
-use cipher::crypto;
-use cipher::{Keyed, Spec};
+use cipher::transform::{Mode, Transform};
+use cipher::{Keyed, Spec, crypto};
 use results::case::Case;
+use rustix::io::Errno;
+use std::io::{self, ErrorKind};
 use system::error::{Error, Result};
 use system::host;
 use system::host::tool::is_root;
-
-use cipher::transform::{Mode, Transform};
-use rustix::io::Errno;
-use std::io::{self, ErrorKind};
 
 #[derive(Default)]
 pub struct KernelApi {
@@ -105,7 +103,7 @@ impl Scheme for KernelApi {
             if !idle.is_empty() {
                 context
                     .events
-                    .insert(results::event::Event::IdleModules(idle));
+                    .insert(results::record::Event::IdleModules(idle));
             }
         }
         Ok(Built {

@@ -8,8 +8,7 @@ use super::proof;
 use crate::stack::Backend;
 use cipher::Keyed;
 use cipher::transform::{Library, Transform};
-use results::case::Case;
-use results::case::Setup;
+use results::case::{Case, Setup};
 use std::collections::HashSet;
 use system::error::{Error, Result};
 

@@ -1,9 +1,8 @@
 //! The layers of a setup that lie below and above its encryption.
 
 use super::filesystem::{self, Features, Mounted};
-use super::raid;
 use super::step::Interpreter;
-use super::zfs;
+use super::{raid, zfs};
 use crate::stack::kernel::node::Node;
 use results::case::{Layer, Setup};
 use std::collections::BTreeSet;

@@ -1,27 +1,21 @@
 //! Does steps, and keeps what undoes each.
 
-use super::filesystem;
-use super::fill;
-use super::raid;
 use super::step::{DmTable, Interpreter, Product};
-use super::zfs;
+use super::{filesystem, fill, raid, zfs};
 use crate::load::drop_cache;
-use crate::stack::kernel::dm;
 use crate::stack::kernel::fscrypt::{self, Modes};
-use crate::stack::kernel::loopdev;
 use crate::stack::kernel::loopdev::LoopRange;
 use crate::stack::kernel::node::Node;
 use crate::stack::kernel::teardown::{Teardown, patiently, run_patiently};
+use crate::stack::kernel::{dm, loopdev};
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use system::error::{Context, Error, Result};
 use system::host::tool::{self, command};
-use system::interrupt;
-use system::tag;
 use system::units::{Bytes, Speed};
+use system::{interrupt, tag};
 use zeroize::Zeroizing;
 
 /// Everything that it has made is removed when it is closed or dropped.

@@ -1,7 +1,6 @@
 //! A throwaway ZFS pool, through zpool.
 
-use super::filesystem::Mounted;
-use super::filesystem::POOL;
+use super::filesystem::{Mounted, POOL};
 use super::step::{Interpreter, Product};
 use crate::stack::kernel::node::Node;
 use crate::stack::kernel::teardown::patiently;

@@ -2,8 +2,7 @@
 
 use super::device::{Device, NOT_THIS_ONE};
 use super::probe::{self, Probed};
-use super::remains;
-use super::signature;
+use super::{remains, signature};
 use crate::load::{Buffer, set_direct};
 use crate::stack::build::geom;
 use std::fs::File;

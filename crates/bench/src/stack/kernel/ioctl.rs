@@ -1,7 +1,9 @@
 //! The ioctls of loop devices.
 #![allow(unsafe_code)]
 
-use linux_raw_sys::loop_device::{self as linux, loop_config};
+use linux_raw_sys::loop_device::{
+    loop_config, {self as linux},
+};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;

@@ -1,10 +1,9 @@
 //! Loads the kernel modules that layers need. They stay loaded.
 
-use super::dm;
-use super::loopdev;
+use super::{dm, loopdev};
 use system::error::{Error, Result};
+use system::host;
 use system::host::tool::{self, command};
-use system::host::{self};
 
 /// Asks for a module, and says whether it loaded. The kernel's own helper serves where PATH has none.
 pub fn load_module(name: &str) -> bool {

@@ -67,7 +67,8 @@ pub fn run_patiently(words: &[String]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::{cell::RefCell, rc::Rc};
+    use std::cell::RefCell;
+    use std::rc::Rc;
     use system::error::Error;
 
     #[test]

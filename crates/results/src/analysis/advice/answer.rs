@@ -8,8 +8,7 @@ use super::options::AdviceOptions;
 use super::question::Question;
 use super::search::{Gain, Search};
 use super::sources::Sources;
-use crate::analysis::effect::Effect;
-use crate::analysis::grid::Grid;
+use crate::analysis::{Effect, Grid};
 use crate::case::Setup;
 use crate::record::{Ending, Record};
 use crate::settings::{LEAST_ROUNDS, Strategy};
@@ -201,7 +200,7 @@ impl<'a> Answer<'a> {
     }
 
     /// The caveats that belong to the answer: a busy machine, and the most serious other one that bears on it.
-    pub fn doubts(&self) -> impl Iterator<Item = &AnswerCaveat> {
+    pub fn main_caveats(&self) -> impl Iterator<Item = &AnswerCaveat> {
         let asks_cost = [Question::Cipher, Question::Volume, Question::SustainedSpeed];
         let other = self.caveats.iter().find(|caveat| match caveat.relevance() {
             Relevance::Cost => asks_cost.contains(&self.question),
@@ -236,7 +235,7 @@ impl<'a> Answer<'a> {
         let is_too_noisy = self.caveats.contains(&AnswerCaveat::CloseCall)
             || (!has_cost && self.question != Question::SustainedSpeed);
         is_undecided
-            || self.doubts().any(|caveat| {
+            || self.main_caveats().any(|caveat| {
                 use AnswerCaveat::{CloseCall, CutShort, FewRounds, Noisy, VolumeUnmeasured};
                 matches!(
                     caveat,

@@ -1,9 +1,7 @@
 //! How sure an answer is, and what its result cannot say.
 
 use super::cost::Cost;
-use crate::analysis::Results;
-use crate::analysis::effect::Effect;
-use crate::analysis::grid::Work;
+use crate::analysis::{Effect, Results, Work};
 use crate::case::{Caveat, Caveats, Fidelity, Setting, Setup};
 use crate::record::Ending;
 use crate::settings::LEAST_ROUNDS;

@@ -1,7 +1,6 @@
 //! The one way in which a winner is picked: the usual choice keeps its place unless another clearly beats it.
 
-use crate::analysis::Group;
-use crate::analysis::stats::Estimate;
+use crate::analysis::{Estimate, Group};
 use crate::policy::WITHIN_REACH;
 
 /// Whether more samples could still show a gain of `margin`, and be closer than `precision`.

@@ -1,9 +1,8 @@
 //! What encryption costs in each column of the grid, and what the limit is.
 
 use super::caveats::{AnswerCaveat, Support};
-use crate::analysis::grid::{Grid, Work, weight};
 use crate::analysis::stats::{self, Estimate};
-use crate::analysis::{Group, Measure, Results, Row};
+use crate::analysis::{Grid, Group, Measure, Results, Row, Work, weight};
 use crate::case::{Direction, Parameters, Setup, Target};
 use crate::policy::{CIPHER_HAS_HEADROOM, DISK_IS_THE_LIMIT, LIMIT_LEEWAY, NOTICED_STALL};
 use system::facts::Medium;

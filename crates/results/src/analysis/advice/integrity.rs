@@ -1,6 +1,6 @@
 //! What integrity costs beside speed: space, and the time to format.
 
-use crate::analysis::Results;
+use crate::analysis::{Results, weight};
 use crate::case::{Direction, Integrity, Setup, Target};
 use cipher::Iv;
 use std::time::Duration;
@@ -53,7 +53,7 @@ impl IntegrityCost {
                 && !work.is_random()
                 && !work.fdatasync
         });
-        let wipe = writes.max_by_key(|row| (row.setup().lacks_journal(), super::weight(row)));
+        let wipe = writes.max_by_key(|row| (row.setup().lacks_journal(), weight(row)));
         Some(Self {
             mode,
             size,

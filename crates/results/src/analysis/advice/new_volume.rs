@@ -11,7 +11,7 @@ use super::search::Search;
 use super::sources::Sources;
 use super::variation::{self, Family, Variation};
 use super::{partial, unlock};
-use crate::analysis::grid::Grid;
+use crate::analysis::Grid;
 use crate::case::Setup;
 use crate::policy::PRECISE;
 

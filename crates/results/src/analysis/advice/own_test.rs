@@ -25,7 +25,7 @@ pub struct TestRun {
     pub speed: Speed,
     pub is_plain: bool,
     /// Why its figure is in doubt.
-    pub doubt: Option<String>,
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ fn run(row: &Row) -> TestRun {
         direction: row.direction,
         speed: Speed(row.speed().unwrap_or_default()),
         is_plain: row.setup().is_baseline(),
-        doubt: row.reason.map(String::from),
+        reason: row.reason.map(String::from),
     }
 }
 

@@ -1,9 +1,7 @@
 //! What figures of other ciphers say when the default one has none, and why faster ones are passed over.
 
 use super::cost::{Throughput, speeds};
-use crate::analysis::Results;
-use crate::analysis::row::Group;
-use crate::analysis::stats::Estimate;
+use crate::analysis::{Estimate, Group, Results};
 use crate::case::Setup;
 use crate::policy::{AES_LEAD, MARGIN, SOFTWARE_AES};
 use cipher::{Security, Spec};

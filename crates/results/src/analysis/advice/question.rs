@@ -1,6 +1,6 @@
 //! What a run asks. That follows from its plan, and never from its figures.
 
-use crate::analysis::grid::varied;
+use crate::analysis::varied;
 use crate::case::Setting;
 use crate::record::Header;
 use crate::settings::Strategy;

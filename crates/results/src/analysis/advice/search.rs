@@ -1,11 +1,11 @@
 //! What a search for the best settings found.
 
-use crate::analysis::stats::Estimate;
+use crate::analysis::Estimate;
 use crate::analysis::tuning::{SearchOutcome, Unfinished};
 use crate::case::Setup;
 use crate::policy::MARGIN;
-use crate::purpose::Purpose;
 use crate::record::Record;
+use crate::settings::Purpose;
 
 /// `new` settings against `old`.
 #[derive(Clone, Debug)]

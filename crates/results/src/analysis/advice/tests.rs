@@ -1,7 +1,6 @@
 use super::*;
-use crate::analysis::Results;
-use crate::analysis::effect::Effect;
 use crate::analysis::testing::{Fake, around};
+use crate::analysis::{Effect, Results};
 use crate::case::Parameters;
 use crate::engine::Recipe;
 use crate::record::{Entry, Record, wire};
@@ -103,8 +102,8 @@ fn a_claim_goes_no_further_than_its_interval() {
         with_answer(&fake.record, &AdviceOptions::default(), |answer| {
             let cost = answer.cost().unwrap();
             let is_noisy = answer
-                .doubts()
-                .any(|doubt| matches!(doubt, AnswerCaveat::Noisy(_)));
+                .main_caveats()
+                .any(|caveat| matches!(caveat, AnswerCaveat::Noisy(_)));
             (
                 Effect::of(cost.works[0].change.unwrap()),
                 cost.limit,

@@ -3,9 +3,7 @@
 
 use super::caveats::Support;
 use super::contest::{contest, is_open};
-use crate::analysis::grid::{Grid, Work, varied};
-use crate::analysis::stats::Estimate;
-use crate::analysis::{Group, Results, ratio};
+use crate::analysis::{Estimate, Grid, Group, Results, Work, ratio, varied};
 use crate::case::{Setting, Setup};
 use crate::policy::{MARGIN, PRECISE};
 use crate::record::Header;

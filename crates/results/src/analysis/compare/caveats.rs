@@ -2,7 +2,7 @@
 
 use super::basis::Basis;
 use super::change::{SpeedChange, Verdict};
-use crate::analysis::row::Row;
+use crate::analysis::Row;
 use crate::policy::MACHINE_CHANGED;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet};

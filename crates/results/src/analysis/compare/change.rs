@@ -6,8 +6,7 @@
 
 use crate::analysis::stats::{self, Estimate, outside};
 use crate::analysis::{Measure, Row};
-use crate::policy::{CIPHER_BOUND, FACTOR_DRIFT, HIGH_MARGIN};
-use crate::policy::{DRIFT, RISK, UNDISTURBED};
+use crate::policy::{CIPHER_BOUND, DRIFT, FACTOR_DRIFT, HIGH_MARGIN, RISK, UNDISTURBED};
 use crate::record::Record;
 use crate::settings::LEAST_ROUNDS;
 use distrs::Normal;

@@ -5,8 +5,7 @@ use super::caveats::{self, Circumstances, ComparisonCaveat, Pair};
 use super::change::{MachineSpeed, Scale, SpeedChange, Verdict};
 use super::pool::{self, ResultSet};
 use super::repeats::{self, LeastSpread};
-use crate::analysis::row::Row;
-use crate::analysis::rows::Results;
+use crate::analysis::{Results, Row};
 use crate::case::{Case, Ciphers, Crypt, Direction, Setup};
 use crate::record::Header;
 use itertools::Itertools;
@@ -123,7 +122,7 @@ impl<'r, 'a> Side<'r, 'a> {
 
 pub struct Comparison<'r, 'a> {
     pub pairs: Vec<Pair<'r, 'a>>,
-    pub warnings: Vec<ComparisonCaveat>,
+    pub caveats: Vec<ComparisonCaveat>,
     /// How many rows could hide a regression, for want of a figure to trust on both sides.
     pub unjudged: usize,
     pub basis: Basis,
@@ -335,7 +334,7 @@ impl<'r, 'a> Comparison<'r, 'a> {
                 .or(before.disk_speed()),
         };
         Self {
-            warnings: caveats::all(&pairs, runs),
+            caveats: caveats::all(&pairs, runs),
             pairs,
             unjudged,
             basis,

@@ -1,8 +1,6 @@
 //! Gathers the results that repeat one another, so that a change is judged by how they vary.
 
-use crate::analysis::row::Row;
-use crate::analysis::rows::Results;
-use crate::analysis::stats;
+use crate::analysis::{Results, Row, stats};
 use crate::case::Direction;
 use crate::record::{Figures, Header, ROUNDS_IN_TURN};
 use itertools::Itertools;

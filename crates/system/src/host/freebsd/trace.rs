@@ -4,7 +4,7 @@
 use super::MountedFilesystem;
 use super::geom::{Provider, provider_name};
 use crate::error::Result;
-use crate::host::tool::{self};
+use crate::host::tool;
 use crate::host::zfs::Dataset;
 use indexmap::IndexSet;
 use std::collections::HashMap;

@@ -1,8 +1,7 @@
 //! What LUKS2's metadata means, whether it came as JSON or as a dump.
 
 use crate::encryption::SegmentEncryption;
-use crate::fields;
-use crate::*;
+use crate::{fields, *};
 use cipher::kdf::{Argon2, Cost};
 use cipher::{Keyed, Spec, catalog};
 use system::units::Bytes;

@@ -1,9 +1,8 @@
 //! Reads `cryptsetup luksDump` of a LUKS1 header, and of either version with `--dump-volume-key`.
 
 use crate::encryption::{SegmentCipher, SegmentEncryption};
-use crate::fields;
 use crate::{
-    BackingDevice, Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader,
+    BackingDevice, Keyslot, Protection, Seen, Segment, Volume, VolumeFormat, VolumeHeader, fields,
 };
 use cipher::kdf::Cost;
 use lazy_regex::regex;

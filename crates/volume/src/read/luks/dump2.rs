@@ -2,8 +2,7 @@
 
 use super::builder::{Builder, SegmentFields, SlotFields};
 use crate::encryption::{IntegrityTag, SegmentCipher, SegmentEncryption};
-use crate::fields;
-use crate::{Priority, Volume, VolumeHeader};
+use crate::{Priority, Volume, VolumeHeader, fields};
 use lazy_regex::regex;
 use std::collections::HashSet;
 

@@ -1,9 +1,8 @@
 //! Reads LUKS2's JSON, from a header or from `luksDump --dump-json-metadata`.
 
 use super::builder::{Builder, SegmentFields, SlotFields};
-use crate::MOST;
 use crate::encryption::{IntegrityTag, SegmentCipher, SegmentEncryption};
-use crate::{HeaderTrouble, Priority, Volume};
+use crate::{HeaderTrouble, MOST, Priority, Volume};
 use lazy_regex::regex;
 use serde_json::{Deserializer, Value};
 use std::collections::HashSet;
