@@ -95,10 +95,10 @@ impl Conclusion {
 }
 
 fn name(row: &Row) -> String {
-    match row.setup().is_baseline() {
-        true => "the unencrypted baseline".into(),
-        false => row.setup().cipher_name(),
+    if row.setup().is_baseline() {
+        return "the unencrypted baseline".into();
     }
+    row.setup().cipher_name()
 }
 
 fn exit_code(results: &Results) -> Result<Exit> {
@@ -128,8 +128,8 @@ fn exit_code(results: &Results) -> Result<Exit> {
     };
 
     let why = format!("{}: {}", name(first), first.reason.unwrap_or_default());
-    match asked.iter().all(|row| row.status == Status::Impossible) {
-        true => Err(Error::usage(format!("every case is impossible; {why}"))),
-        false => Err(Error::failed(format!("nothing could be measured; {why}"))),
+    if asked.iter().all(|row| row.status == Status::Impossible) {
+        return Err(Error::usage(format!("every case is impossible; {why}")));
     }
+    Err(Error::failed(format!("nothing could be measured; {why}")))
 }

@@ -3,7 +3,7 @@
 use bench::measure::DryRun;
 use bench::plan::Plan;
 use bench::{Backend, Testbed, fio};
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use results::case::{Case, Rw, Status};
 use results::settings::Strategy;
@@ -34,7 +34,7 @@ fn script(run: &DryRun) -> Vec<String> {
         .skipped
         .iter()
         .map(|(case, why)| format!("# {} is {}: {}", case.setup.name(), why.status, why.reason));
-    let mut lines: Vec<String> = skipped.collect::<IndexSet<_>>().into_iter().collect();
+    let mut lines: Vec<String> = skipped.unique().collect();
 
     for prepared in &run.preparations {
         let members = count(prepared.members.len(), "member");
@@ -69,11 +69,10 @@ fn script(run: &DryRun) -> Vec<String> {
         "case",
     );
     let [fast, slow] = run.time.map(about);
-    let time = match fast == slow {
-        true => format!("about {fast}"),
-        false => {
-            format!("{fast} on a fast and quiet machine, or up to {slow} on a slow or busy one")
-        }
+    let time = if fast == slow {
+        format!("about {fast}")
+    } else {
+        format!("{fast} on a fast and quiet machine, or up to {slow} on a slow or busy one")
     };
     let rounds = match run.strategy {
         Strategy::Paired { .. } => "sampled until the answer is precise".into(),
@@ -102,6 +101,17 @@ fn script(run: &DryRun) -> Vec<String> {
         .collect()
 }
 
+fn fio_engine(run: &DryRun) -> &'static str {
+    let backends: Vec<Backend> = run.preparations.iter().map(|one| one.backend).collect();
+    if is_freebsd() || backends.contains(&Backend::Geom) {
+        "posixaio"
+    } else if backends.contains(&Backend::DeviceMapper) {
+        "libaio"
+    } else {
+        "io_uring"
+    }
+}
+
 fn fio_jobs(run: &DryRun) -> Result<String> {
     // Every setup is made under the same names, so the jobs are the same for all that share a stack.
     let mut jobs = IndexMap::new();
@@ -127,25 +137,8 @@ fn fio_jobs(run: &DryRun) -> Result<String> {
         );
     }
 
-    let on_freebsd = is_freebsd()
-        || run
-            .preparations
-            .iter()
-            .any(|prepared| prepared.backend == Backend::Geom);
-    let on_volumes = run
-        .preparations
-        .iter()
-        .any(|prepared| prepared.backend == Backend::DeviceMapper);
     let jobs = jobs.into_iter().map(|((path, io), span)| (path, span, io));
-    let file = fio::job_file(
-        jobs,
-        run.pace.time,
-        match () {
-            () if on_freebsd => "posixaio",
-            () if on_volumes => "libaio",
-            () => "io_uring",
-        },
-    );
+    let file = fio::job_file(jobs, run.pace.time, fio_engine(run));
 
     let comment = |line: String| {
         if line.starts_with(['\n', '#']) {

@@ -261,37 +261,26 @@ impl Session {
                 continue;
             };
             // An earlier fix may have been declined, so each is planned again for the volume as it is.
-            let fix = match self.args.dry_run {
-                true => one.fix.clone(),
-                false => {
-                    let mut plan = plan::plan(executor.volume(), &one.fix.changes, &evidence.tools);
-                    if let Some(Err(why)) = one
-                        .fix
-                        .changes
-                        .first()
-                        .and_then(|change| plan.outcome(change))
-                    {
-                        show(
-                            &format!(
-                                "Fix {number} of {} is skipped: {}. {}",
-                                offered.len(),
-                                fixes::title(&one.fix),
-                                reason(why)
-                            ),
-                            "",
-                        );
-                        self.has_left_something = true;
-                        continue;
-                    }
-                    plan.fixes.remove(0)
+            let fix = if self.args.dry_run {
+                Ok(one.fix.clone())
+            } else {
+                plan::again(executor.volume(), &one.fix, &evidence.tools)
+            };
+            let heading = format!("Fix {number} of {}", offered.len());
+            let fix = match fix {
+                Ok(fix) => fix,
+                Err(why) => {
+                    let title = fixes::title(&one.fix);
+                    show(
+                        &format!("{heading} is skipped: {title}. {}", reason(&why)),
+                        "",
+                    );
+                    self.has_left_something = true;
+                    continue;
                 }
             };
             let title = fixes::title(&fix);
-            if self.offer(
-                &format!("Fix {number} of {}: {title}.", offered.len()),
-                one.volume,
-                &fix,
-            )? {
+            if self.offer(&format!("{heading}: {title}."), one.volume, &fix)? {
                 self.apply(one.volume, &fix, &title)?;
                 self.applied.push((one.volume, one.fix.operation.clone()));
                 if fix.operation.clears_the_way() {
@@ -358,12 +347,7 @@ impl Session {
         let Some(executor) = &mut self.volumes[place].1 else {
             return Ok(());
         };
-        let is_mounted = fix
-            .volume
-            .mapping
-            .as_ref()
-            .is_some_and(|mapping| !mapping.is_idle());
-        if is_mounted && matches!(fix.operation, Operation::Convert { .. }) {
+        if fix.volume.is_in_use() && matches!(fix.operation, Operation::Convert { .. }) {
             executor.machine.keep_journal_here()?;
             executor.defer(&fix.operation, title, backup)?;
             let target = system::text::quoted(&fix.volume.name);

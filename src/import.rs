@@ -3,6 +3,7 @@
 use super::input::{self, Input};
 use super::print::Print;
 use bench::measure::Output;
+use itertools::Itertools;
 use report::{Selection, result};
 use results::import::{Given, Joining, assemble};
 use std::path::PathBuf;
@@ -43,7 +44,6 @@ pub fn main(mut args: Args) -> Result<Exit> {
     let assembled = assemble(readings, &args.given, Joining::Named);
     assembled.question.iter().for_each(ui::warn);
     let record = assembled.record;
-    let mut said = std::collections::HashSet::new();
     let flagged = record
         .imported()
         .filter(|row| row.status != results::case::Status::Unavailable)
@@ -54,10 +54,7 @@ pub fn main(mut args: Args) -> Result<Exit> {
                 row.reason.as_ref()?
             ))
         });
-    flagged
-        .filter(|warning| said.insert(warning.clone()))
-        .take(20)
-        .for_each(ui::warn);
+    flagged.unique().take(20).for_each(ui::warn);
 
     let (mut recorder, path) = args.output.create(record.header)?;
     recorder.push_all(record.entries)?;

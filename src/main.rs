@@ -1,5 +1,5 @@
 //! The command line: one file for each command, which parses, calls the crates and prints.
-#![deny(unsafe_code)]
+#![deny(unsafe_code, clippy::wildcard_enum_match_arm, clippy::match_bool)]
 
 mod advise;
 mod audit;

@@ -9,6 +9,7 @@ use bench::plan::{
     Chunk, EngineOption, Machine, Offset, Plan, Request, ScratchSize, SectorSize, Within, volume,
 };
 use bench::{Access, FoundVolume, Testbed};
+use cipher::Keyed;
 use cipher::{Flags, Pick, Security};
 use results::case::{Case, Layout, Rw, Setup};
 use results::settings::{Purpose, Settings};
@@ -171,15 +172,7 @@ impl Args {
 
     /// The request whose one encrypted case has the default settings.
     fn defaults(&self, on_array: bool) -> Result<Request> {
-        let usual = || {
-            Pick::One(
-                cipher::DEFAULT
-                    .0
-                    .parse()
-                    .expect("built-in specs are well formed"),
-                None,
-            )
-        };
+        let usual = || Pick::One(Keyed::built_in(cipher::DEFAULT).spec, None);
         let pick @ Pick::One(..) = self.cipher.clone().unwrap_or_else(usual) else {
             return Err(Error::usage("tune takes one cipher").help("name it with -c"));
         };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use results::analysis::Results;
 use results::analysis::compare::{Comparison, ResultSet, Side, Verdict};
 use results::record::Record;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use system::error::{Error, Exit, Result};
 use system::text::{self, command_line, count};
@@ -63,22 +63,20 @@ impl Args {
                 .help("give --program the label of a --via"));
         }
 
-        let via = |via: &Labelled| {
-            Prefix::via(via, self.program.iter().rfind(|one| one.label == via.label))
-        };
-        let prefixes: Vec<Prefix> = match self.kernel.is_empty() {
-            true => self.via.iter().map(via).collect::<Result<_>>()?,
-            false => Prefix::guests(&self.kernel, &self.append)?,
-        };
-
-        let mut seen = HashSet::new();
-        match prefixes.iter().find(|prefix| !seen.insert(&prefix.label)) {
-            Some(twice) => Err(
-                Error::usage(format!("two sides are called {}", twice.label))
-                    .help("name each once"),
-            ),
-            None => Ok(prefixes),
+        let mut prefixes = Vec::new();
+        if !self.kernel.is_empty() {
+            prefixes = Prefix::guests(&self.kernel, &self.append)?;
         }
+        for via in &self.via {
+            let program = self.program.iter().rfind(|one| one.label == via.label);
+            prefixes.push(Prefix::via(via, program)?);
+        }
+        if let Some(label) = prefixes.iter().map(|one| &one.label).duplicates().next() {
+            return Err(
+                Error::usage(format!("two sides are called {label}")).help("name each once")
+            );
+        }
+        Ok(prefixes)
     }
 
     fn is_settled(&self, records: &[&Record]) -> bool {

@@ -20,9 +20,12 @@ fn every_advised_command_runs_as_printed() {
         .run("advise r")
         .says("On RAM, the cipher is the limit");
     // The first encrypted case has both settings. It is made the clear winner, to get every kind of command.
-    let speed_up = |line: &str| match line.starts_with(r#"{"sample":{"case":1,"#) {
-        true => line.replace(",\"seconds\"", "00,\"seconds\"") + "\n",
-        false => format!("{line}\n"),
+    let speed_up = |line: &str| {
+        if line.starts_with(r#"{"sample":{"case":1,"#) {
+            line.replace(",\"seconds\"", "00,\"seconds\"") + "\n"
+        } else {
+            format!("{line}\n")
+        }
     };
     guest.write(
         "won",

@@ -58,12 +58,13 @@ fn every_recipe_runs_with_zfs() {
 
     for (number, block) in blocks.into_iter().enumerate() {
         // A comparison of boots needs results to compare, and may well be undecided.
-        let script = match block.contains("--fail-on-regression") {
-            true => format!(
+        let script = if block.contains("--fail-on-regression") {
+            format!(
                 "cryptmark --memory -o earlier.jsonl\n{} || test $? = 125",
                 block.trim_end()
-            ),
-            false => block.into(),
+            )
+        } else {
+            block.into()
         };
         guest.write("recipe", script);
         let (folder, recipe) = (guest.path(&format!("in{number}")), guest.path("recipe"));

@@ -3,6 +3,7 @@
 use crate::Spec;
 use crate::drivers::parse;
 pub use crate::drivers::{Implementation, is_generic};
+use itertools::Itertools;
 use lazy_regex::regex;
 use system::host::read;
 
@@ -38,14 +39,19 @@ pub fn taken<'a>(
         .or_else(|| best(after, name))
 }
 
+fn drivers_named(all: &[Implementation], name: &str) -> Vec<String> {
+    let named = all.iter().filter(|one| one.name == name);
+    named.map(|one| one.driver.clone()).collect()
+}
+
+/// One of the files that list the running kernel's modules. Empty if it is missing.
+fn module_index(name: &str) -> String {
+    read(format!("/lib/modules/{}/{name}", system::host::kernel())).unwrap_or_default()
+}
+
 /// Names by which `spec` can be pinned: its whole implementations, and its mode over each plain cipher.
 pub fn drivers(all: &[Implementation], spec: &Spec) -> Vec<String> {
-    let of = |name: &str| {
-        all.iter()
-            .filter(|one| one.name == name)
-            .map(|one| one.driver.clone())
-            .collect::<Vec<_>>()
-    };
+    let of = |name: &str| drivers_named(all, name);
     let mode = spec.mode.as_str();
     let ciphers = of(&spec.cipher);
     let mut names = of(&spec.algorithm());
@@ -78,20 +84,16 @@ pub fn modules_of(all: &[Implementation], driver: &str) -> Vec<String> {
     let parts = all.iter().filter(|one| {
         one.module != "kernel" && !one.module.is_empty() && driver.contains(&one.driver)
     });
-    let mut modules: Vec<String> = parts.map(|one| one.module.clone()).collect();
-    modules.sort();
-    modules.dedup();
-    modules
+    parts
+        .map(|one| one.module.clone())
+        .sorted()
+        .dedup()
+        .collect()
 }
 
 /// Whether the kernel is known to have a mode: in use, built in, or as a module.
 pub fn has_mode(mode: &str) -> bool {
-    let built_in = read(format!(
-        "/lib/modules/{}/modules.builtin",
-        system::host::kernel()
-    ))
-    .unwrap_or_default();
-    built_in.contains(&format!("/{mode}.ko"))
+    module_index("modules.builtin").contains(&format!("/{mode}.ko"))
         || Modules::read().offer(mode)
         || loaded()
             .iter()
@@ -103,11 +105,7 @@ pub struct Modules(Vec<(String, String)>);
 
 impl Modules {
     pub fn read() -> Self {
-        let index = read(format!(
-            "/lib/modules/{}/modules.alias",
-            system::host::kernel()
-        ))
-        .unwrap_or_default();
+        let index = module_index("modules.alias");
         let aliases = index
             .lines()
             .filter_map(|line| line.strip_prefix("alias crypto-")?.split_once(' '));
@@ -135,10 +133,10 @@ impl Modules {
         });
         let idle = offered
             .filter(|(_, module)| !std::path::Path::new("/sys/module").join(module).exists());
-        let mut modules: Vec<String> = idle.map(|(_, module)| module.clone()).collect();
-        modules.sort();
-        modules.dedup();
-        modules
+        idle.map(|(_, module)| module.clone())
+            .sorted()
+            .dedup()
+            .collect()
     }
 }
 

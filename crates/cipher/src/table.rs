@@ -1,5 +1,6 @@
 //! The parameters of a dm-crypt table line.
 
+use itertools::Itertools;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
@@ -77,12 +78,10 @@ impl FromStr for Flags {
 
 impl Display for Flags {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<&str> = self.0.iter().map(|flag| flag.word()).collect();
-        f.write_str(&if words.is_empty() {
-            "none".into()
-        } else {
-            words.join("+")
-        })
+        if self.is_empty() {
+            return f.write_str("none");
+        }
+        write!(f, "{}", self.0.iter().format("+"))
     }
 }
 

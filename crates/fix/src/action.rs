@@ -134,11 +134,8 @@ impl Action {
                 .iter()
                 .all(|slot| except.contains(slot)),
             Self::FinishReencryption { expected } => {
-                let has_cipher = |keyed: &Keyed| {
-                    volume.spec() == Some(&keyed.spec) && volume.key_bits() == Some(keyed.bits)
-                };
                 volume.reencryption.is_none()
-                    && expected.cipher.iter().all(has_cipher)
+                    && expected.cipher.iter().all(|keyed| volume.has_cipher(keyed))
                     && expected
                         .sector_size
                         .is_none_or(|size| volume.sector_size() == Some(size))
@@ -236,7 +233,7 @@ pub fn unbound_slots(volume: &Volume) -> Vec<u32> {
 }
 
 fn image_is_current(volume: &Volume, cipher: Option<&Keyed>) -> bool {
-    let Some(image) = volume.system.as_ref().and_then(|system| system.image()) else {
+    let Some(image) = volume.image() else {
         return false;
     };
     let mut copies = volume

@@ -4,6 +4,7 @@
 use crate::action::Action;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::path::PathBuf;
 use system::error::{Context, Error, Result};
 use volume::plan::Operation;
@@ -119,6 +120,15 @@ impl Fingerprint {
 }
 
 impl Work {
+    /// It has no actions yet.
+    pub fn new(title: &str, purpose: Purpose, backup_folder: Option<&Path>) -> Self {
+        Self {
+            title: title.into(),
+            purpose,
+            backup_folder: backup_folder.map(Path::to_path_buf),
+            ..Self::default()
+        }
+    }
     /// A trial's flags do not outlast the boot.
     pub fn has_lapsed(&self, now: Option<String>) -> bool {
         matches!(&self.purpose, Purpose::Trial { boot, .. } if *boot != now)

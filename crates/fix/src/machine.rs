@@ -6,6 +6,7 @@ use crate::secret::Secret;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use system::error::Result;
+use volume::plan::SlotSettings;
 use volume::{KeyFile, Volume};
 
 /// A secret that has opened a slot.
@@ -23,6 +24,15 @@ pub struct Unlock {
     pub proofs: Vec<Proof>,
     /// For a slot that is added.
     pub new_secret: Option<Rc<Secret>>,
+}
+
+impl Unlock {
+    pub fn with(proofs: Vec<Proof>) -> Self {
+        Self {
+            proofs,
+            new_secret: None,
+        }
+    }
 }
 
 pub trait Machine {
@@ -48,7 +58,13 @@ pub trait Machine {
     fn perform(&mut self, action: &Action, volume: &Volume, unlock: &Unlock) -> Result<()>;
 
     /// Writes a slot that is missing, or was wiped, anew. Tokens go on naming it.
-    fn replace_slot(&mut self, action: &Action, volume: &Volume, unlock: &Unlock) -> Result<()>;
+    fn replace_slot(
+        &mut self,
+        slot: u32,
+        settings: &SlotSettings,
+        volume: &Volume,
+        unlock: &Unlock,
+    ) -> Result<()>;
 
     /// A new name for a backup, and its mount point. It fails if the folder is no safe place.
     fn backup_place(&mut self, folder: &Path, volume: &Volume) -> Result<(PathBuf, PathBuf)>;

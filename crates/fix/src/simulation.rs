@@ -268,7 +268,12 @@ impl World {
                 self.finish();
             }
             Action::CheckBoot { .. } | Action::Trim | Action::ReloadAbove => {}
-            other => panic!("{other} is not simulated"),
+            Action::BackUp
+            | Action::SetTimer { .. }
+            | Action::Close { .. }
+            | Action::Open { .. }
+            | Action::RepairHeader
+            | Action::RestorePriorities(_) => panic!("{action} is not simulated"),
         }
         Ok(())
     }
@@ -337,12 +342,13 @@ impl Machine for Simulated {
         self.write(|world| world.perform(action, unlock))
     }
 
-    fn replace_slot(&mut self, action: &Action, _volume: &Volume, unlock: &Unlock) -> Result<()> {
-        let (slot, settings) = match action {
-            Action::RewriteSlot { slot, to, .. } => (*slot, to),
-            Action::AddSlot(extra) => (extra.slot, &extra.settings),
-            other => panic!("{other} writes no slot"),
-        };
+    fn replace_slot(
+        &mut self,
+        slot: u32,
+        settings: &SlotSettings,
+        _volume: &Volume,
+        unlock: &Unlock,
+    ) -> Result<()> {
         self.write(|world| {
             world.remove(slot)?;
             world.moment()?;

@@ -258,8 +258,8 @@ impl Steps {
         keyed: &cipher::Keyed,
         machine: &impl Machine,
     ) -> Result<()> {
-        let image = volume.system.as_ref().and_then(|system| system.image());
-        let missing = image
+        let missing = volume
+            .image()
             .map(|image| image.lacks_modules_for(&keyed.spec))
             .unwrap_or_default();
         if missing.is_empty() {
@@ -293,12 +293,8 @@ impl Steps {
         }
         let mut carried = Vec::new();
         let mut removed = Vec::new();
-        let bound = volume
-            .header
-            .bound_slots()
-            .into_iter()
-            .filter(|_| rewrite.new_key);
-        for number in bound.filter_map(|slot| slot.number) {
+        let bound = volume.header.bound_numbers().into_iter();
+        for number in bound.filter(|_| rewrite.new_key) {
             let (slot, old) = keyslot(volume, number)?;
             // A slot would keep the old cipher, which a later initramfs may lack.
             let settings = if rewrite.cipher.is_some() {

@@ -342,9 +342,12 @@ fn a_second_death_during_the_recovery_does_no_harm_either() {
             machine.0.borrow_mut().is_dead = false;
             machine.0.borrow_mut().fault = Some((first + second, Fault::Death));
             machine.0.borrow_mut().moments = first;
-            let _ = Executor::new(machine.clone()).and_then(|mut executor| match goes_back {
-                true => executor.abandon(&mut Keys::default()),
-                false => executor.resume(&mut Keys::default(), None),
+            let _ = Executor::new(machine.clone()).and_then(|mut executor| {
+                if goes_back {
+                    executor.abandon(&mut Keys::default())
+                } else {
+                    executor.resume(&mut Keys::default(), None)
+                }
             });
             settle(&machine, false);
             assert!(

@@ -2,6 +2,7 @@
 
 use crate::action::Action;
 use crate::journal::{Purpose, Work};
+use crate::machine::Unlock;
 use crate::{Executor, Keys, LiveMachine, Lock, Machine, Secret};
 use cipher::Flags;
 use system::error::{Error, Result};
@@ -75,7 +76,7 @@ impl Trial {
                 to,
                 store: false,
             },
-            &proof.into(),
+            &Unlock::with(vec![proof]),
         )
     }
 

@@ -67,9 +67,10 @@ fn notes(record: &Record) -> Vec<String> {
         Some(Ending::Interrupted) => Some("was interrupted"),
         Some(Ending::Error) | None => Some("did not finish"),
     };
-    let resume = match record.header.can_resume() {
-        true => "; `cryptmark run --resume FILE` goes on with it",
-        false => "",
+    let resume = if record.header.can_resume() {
+        "; `cryptmark run --resume FILE` goes on with it"
+    } else {
+        ""
     };
     let wanted = record.header.settings.precision;
     let is_missed = |wanted: &Percent| {

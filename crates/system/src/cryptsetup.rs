@@ -276,7 +276,12 @@ impl<'a> Command<'a> {
         words.join(" ")
     }
 
-    pub fn run(self) -> Result<String> {
+    pub fn run(self) -> Result<()> {
+        self.read().map(drop)
+    }
+
+    /// Runs it, and returns what it printed.
+    pub fn read(self) -> Result<String> {
         self.run_watched(&mut || false)
     }
 

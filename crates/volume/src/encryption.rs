@@ -6,7 +6,7 @@ use lazy_regex::regex;
 use std::fmt::{self, Display};
 
 /// One spec, or a TrueCrypt cascade of several with a key each. Never empty.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SegmentCipher(Vec<Spec>);
 
 impl SegmentCipher {

@@ -76,6 +76,14 @@ impl Keyslot {
         }))
     }
 
+    /// The memory that Argon2 needs to open it.
+    pub fn memory(&self) -> Option<Bytes> {
+        if let Protection::Argon2 { memory, .. } = self.protection {
+            return memory;
+        }
+        None
+    }
+
     pub fn is_argon2(&self) -> bool {
         matches!(self.protection, Protection::Argon2 { .. })
     }

@@ -4,9 +4,11 @@ use super::boot::{BootEntry, BootSource, Grub, KeyFile, Loader, System};
 use super::discards::Discards;
 use super::encryption::SegmentEncryption;
 use super::keyslot::{Keyslot, Protection};
+use super::next_boot::BootImage;
 use super::policy::TOKEN_ITERATIONS;
 use super::storage::KeyCopy;
 use super::token::Token;
+use cipher::Keyed;
 use cipher::kdf::Cost;
 use cipher::{CryptTable, Flag, Flags, Spec};
 use std::path::PathBuf;
@@ -31,6 +33,13 @@ words! {
 impl VolumeFormat {
     pub fn is_luks(self) -> bool {
         matches!(self, Self::Luks1 | Self::Luks2)
+    }
+
+    pub fn encrypts_files(self) -> bool {
+        matches!(
+            self,
+            Self::Zfs | Self::Fscrypt | Self::Stacked | Self::Bcachefs
+        )
     }
 
     /// From cryptsetup's name for it, in `status`, a mapping's UUID or crypttab.
@@ -96,6 +105,25 @@ impl Volume {
         }
     }
 
+    /// The initramfs that will unlock it at the next boot.
+    pub fn image(&self) -> Option<&BootImage> {
+        self.system.as_ref()?.image()
+    }
+
+    /// Whether it is open, and something is mounted from it or built on it.
+    pub fn is_in_use(&self) -> bool {
+        self.mapping.as_ref().is_some_and(|mapping| {
+            !mapping.above.mounts.is_empty() || !mapping.above.devices.is_empty()
+        })
+    }
+
+    /// Whether it is open, and cannot be written to.
+    pub fn is_read_only(&self) -> bool {
+        self.mapping
+            .as_ref()
+            .is_some_and(|mapping| mapping.read_only)
+    }
+
     /// Everything that is known to say how to unlock it.
     pub fn boot_entries(&self) -> impl Iterator<Item = &BootEntry> {
         let in_crypttab = self.crypttab.iter().map(|entry| &entry.line);
@@ -136,6 +164,13 @@ impl Volume {
         self.segments.iter().filter(|one| one.role == Role::Current)
     }
 
+    /// Those, and the one that a re-encryption will leave.
+    pub fn lasting_segments(&self) -> impl Iterator<Item = &Segment> {
+        self.segments
+            .iter()
+            .filter(|one| one.role != Role::Previous)
+    }
+
     /// The first encrypted segment, or else what an unfinished encryption will make.
     pub fn main_segment(&self) -> Option<&Segment> {
         let encrypted = |role| {
@@ -158,6 +193,10 @@ impl Volume {
 
     pub fn key_bits(&self) -> Option<u32> {
         self.encryption()?.key_bits
+    }
+
+    pub fn has_cipher(&self, keyed: &Keyed) -> bool {
+        self.spec() == Some(&keyed.spec) && self.key_bits() == Some(keyed.bits)
     }
 
     pub fn sector_size(&self) -> Option<u32> {
@@ -212,10 +251,19 @@ impl Segment {
         }
     }
 
+    /// Unknown if one of them runs to the end of the device.
+    pub fn total(segments: &[&Self]) -> Option<Bytes> {
+        let mut total: u64 = 0;
+        for segment in segments {
+            total = total.checked_add(segment.length?.0)?;
+        }
+        Some(Bytes(total))
+    }
+
     pub fn encryption(&self) -> Option<&SegmentEncryption> {
         match &self.content {
             Content::Encrypted(encryption) => Some(encryption),
-            _ => None,
+            Content::Plaintext | Content::HardwareOnly | Content::Unknown => None,
         }
     }
 }
@@ -297,6 +345,14 @@ impl VolumeHeader {
             }
         );
         is_cheap && self.hides_tokens && self.tokens_of(slot).next().is_none()
+    }
+
+    /// The numbers of the slots that hold the data's key, lowest first.
+    pub fn bound_numbers(&self) -> Vec<u32> {
+        self.bound_slots()
+            .iter()
+            .filter_map(|slot| slot.number)
+            .collect()
     }
 
     /// The slots that hold the data's key, by number.
@@ -444,12 +500,6 @@ pub struct OpenMapping {
     /// The stack from the filesystem down to the disk, such as `ext4`, `LVM`, `LUKS2`, `nvme0n1`.
     pub layers: Vec<String>,
     pub above: Above,
-}
-
-impl OpenMapping {
-    pub fn is_idle(&self) -> bool {
-        self.above.mounts.is_empty() && self.above.devices.is_empty()
-    }
 }
 
 /// What is built on an open volume.

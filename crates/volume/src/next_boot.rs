@@ -132,10 +132,7 @@ pub fn failures(volume: &Volume) -> Result<Vec<BootFailure>, Withheld> {
 
 /// The entries that the boot goes by. For a volume that the initramfs unlocks, /etc/crypttab is not one.
 pub fn boot_reads(volume: &Volume) -> impl Iterator<Item = &BootEntry> {
-    let has_image = volume
-        .system
-        .as_ref()
-        .is_some_and(|system| system.image().is_some());
+    let has_image = volume.image().is_some();
     volume.boot_entries().filter(move |entry| {
         !has_image
             || matches!(
@@ -148,15 +145,13 @@ pub fn boot_reads(volume: &Volume) -> impl Iterator<Item = &BootEntry> {
 fn image_failures(volume: &Volume, image: &BootImage) -> Result<Vec<BootFailure>, Withheld> {
     let builder = image.builder.ok_or(Reason::UnknownInitramfs)?;
     // Debian's scripts take no notice of systemd's parameters on the kernel command line.
-    let counts =
-        |entry: &&BootEntry| builder != Initramfs::Debian || entry.source == BootSource::Initramfs;
+    let entries: Vec<&BootEntry> = boot_reads(volume)
+        .filter(|entry| builder != Initramfs::Debian || entry.source == BootSource::Initramfs)
+        .collect();
     let has_program = image.has_program("cryptsetup") || image.has_program("systemd-cryptsetup");
     let mut all = Vec::new();
 
-    if !boot_reads(volume)
-        .filter(counts)
-        .any(|entry| !entry.device.is_empty())
-    {
+    if entries.iter().all(|entry| entry.device.is_empty()) {
         let namesake = image
             .crypttab
             .iter()
@@ -184,10 +179,7 @@ fn image_failures(volume: &Volume, image: &BootImage) -> Result<Vec<BootFailure>
     }
 
     // Where its key file is missing, systemd asks for a passphrase, and Debian's script gives up.
-    for file in boot_reads(volume)
-        .filter(counts)
-        .filter_map(BootEntry::key_file)
-    {
+    for file in entries.into_iter().filter_map(BootEntry::key_file) {
         let path = file.path.display().to_string();
         let is_elsewhere =
             path.starts_with("/dev/") || path.starts_with("/FIXME-initramfs-rootmnt/");
@@ -279,27 +271,18 @@ impl std::fmt::Display for BootFailure {
 
 /// Whether /etc/crypttab is right where the image is wrong. The new image is checked before it is used.
 pub fn rebuild_should_mend(volume: &Volume, failures: &[BootFailure]) -> bool {
-    let Some(entry) = volume
-        .crypttab
-        .as_ref()
-        .filter(|_| volume.is_needed_early())
-    else {
+    let (Some(entry), Some(uuid)) = (&volume.crypttab, &volume.uuid) else {
         return false;
     };
-    let names_it = |uuid: &String| {
-        entry
-            .line
-            .device
-            .strip_prefix("UUID=")
-            .is_none_or(|written| written.trim_matches('"').eq_ignore_ascii_case(uuid))
-    };
+    let written = entry.line.device.strip_prefix("UUID=");
+    let names_it =
+        written.is_none_or(|written| written.trim_matches('"').eq_ignore_ascii_case(uuid));
     let has_slot = entry
         .line
         .slot()
         .is_none_or(|slot| volume.header.slot(slot).is_some());
-    has_slot
-        && volume.uuid.as_ref().is_some_and(names_it)
-        && !failures
-            .iter()
-            .any(|failure| matches!(failure, BootFailure::Loader(_)))
+    let is_loader_at_fault = failures
+        .iter()
+        .any(|failure| matches!(failure, BootFailure::Loader(_)));
+    volume.is_needed_early() && names_it && has_slot && !is_loader_at_fault
 }

@@ -25,7 +25,20 @@ pub struct Filesystem {
     pub storage: Storage,
 }
 
+pub(crate) fn is_in_any(path: &Path, folders: &[&str]) -> bool {
+    folders.iter().any(|folder| path.starts_with(folder))
+}
+
 impl Filesystem {
+    pub fn swap(storage: Storage, path: PathBuf) -> Self {
+        Self {
+            points: vec![path],
+            kind: SWAP.into(),
+            is_writable: true,
+            storage,
+        }
+    }
+
     pub fn is_swap(&self) -> bool {
         self.kind == SWAP
     }
@@ -39,22 +52,12 @@ impl Filesystem {
 
     /// Whether it is /boot or an EFI partition, which the firmware and most boot loaders have to read.
     pub fn is_for_booting(&self) -> bool {
-        let is_below = |point: &PathBuf, folders: &[&str]| {
-            folders.iter().any(|folder| point.starts_with(folder))
-        };
-        let is_efi =
-            self.kind == "vfat" && self.points.iter().any(|point| point.join("EFI").is_dir());
+        let points = || self.points.iter();
+        let is_efi = self.kind == "vfat" && points().any(|point| point.join("EFI").is_dir());
         // One btrfs can have subvolumes for /boot and for data. Ubuntu and ostree mount /boot a second time.
-        let has_boot = self
-            .points
-            .iter()
-            .any(|point| is_below(point, &["/boot", "/efi"]));
-        is_efi
-            || (has_boot
-                && self
-                    .points
-                    .iter()
-                    .all(|point| is_below(point, &["/boot", "/efi", "/run/mnt", "/sysroot/boot"])))
+        let has_boot = points().any(|point| is_in_any(point, &["/boot", "/efi"]));
+        let boot_folders = ["/boot", "/efi", "/run/mnt", "/sysroot/boot"];
+        is_efi || (has_boot && points().all(|point| is_in_any(point, &boot_folders)))
     }
 
     /// Of several, the one with the deepest mount point above `path`.

@@ -80,7 +80,7 @@ fn reencrypt(volume: &Volume, change: &Rewrite) -> Check {
 
 /// Only Debian's initramfs can be without a cipher's modules, and there they can be added.
 fn new_cipher(volume: &Volume, keyed: &Keyed) -> Check {
-    let Some(image) = volume.system.as_ref().and_then(|system| system.image()) else {
+    let Some(image) = volume.image() else {
         return Ok(());
     };
     if image.lacks_modules_for(&keyed.spec).is_empty() {
@@ -142,15 +142,11 @@ fn rebuild(volume: &Volume) -> Check {
 /// For a change that the initramfs has to cope with. Only the kinds that our tests boot are trusted.
 fn proven_boot(volume: &Volume) -> Check {
     known_boot(volume)?;
-    let Some(system) = volume
-        .system
-        .as_ref()
-        .filter(|system| system.is_needed_early)
-    else {
+    if !volume.is_needed_early() {
         return Ok(());
-    };
+    }
     next_boot::failures(volume)?;
-    let builder = system.image().and_then(|image| image.builder);
+    let builder = volume.image().and_then(|image| image.builder);
     refuse_if(
         !matches!(builder, Some(Initramfs::Debian | Initramfs::Dracut)),
         Reason::UnknownInitramfs,
@@ -160,14 +156,11 @@ fn proven_boot(volume: &Volume) -> Check {
 /// The flags have to be the same after a reboot. Of the places that set them, only crypttab is edited.
 fn lasting_flags(volume: &Volume, settings: &FlagSettings) -> Check {
     let now = FlagSettings::of(volume);
-    let is_edited = |entry: &&super::BootEntry| {
-        entry.source == BootSource::Initramfs
-            || volume
-                .crypttab
-                .as_ref()
-                .is_some_and(|own| own.line == **entry)
-    };
-    for entry in volume.boot_entries().filter(|entry| !is_edited(entry)) {
+    let own_line = volume.crypttab.as_ref().map(|entry| &entry.line);
+    for entry in volume.boot_entries() {
+        if entry.source == BootSource::Initramfs || Some(entry) == own_line {
+            continue;
+        }
         let is_unwanted = !settings
             .in_force
             .includes(&VolumeFlags::among(&entry.options));
@@ -205,10 +198,7 @@ fn repair_header(volume: &Volume) -> Check {
         header.trouble != Some(HeaderTrouble::DamagedCopy) || !header.unknown.is_empty(),
         Reason::HeaderNotUnderstood,
     )?;
-    refuse_if(
-        volume.header_place() == HeaderPlace::Copy,
-        Reason::HeaderCopy,
-    )?;
+    not_a_copy(volume)?;
     refuse_if(volume.reencryption.is_some(), Reason::Reencrypting)
 }
 
@@ -252,11 +242,8 @@ pub fn refresh(volume: &Volume) -> Check {
     refuse_if(volume.opal().is_some(), Reason::Opal)?;
     refuse_if(volume.has_integrity(), Reason::Integrity)?;
     refuse_if(volume.flags.is_none(), Reason::NotOpen)?;
-    refuse_if(
-        volume.header_place() == HeaderPlace::Detached,
-        Reason::DetachedHeader,
-    )?;
-    refuse_if(is_read_only(volume), Reason::ReadOnly)?;
+    attached_header(volume)?;
+    refuse_if(volume.is_read_only(), Reason::ReadOnly)?;
     known_boot(volume)?;
 
     // The flags in force include the stored ones, so a pasted status is enough.
@@ -282,7 +269,7 @@ fn resume(volume: &Volume) -> Check {
         is_detached && volume.system.is_some() && volume.mapping.is_none(),
         Reason::DetachedHeader,
     )?;
-    refuse_if(is_read_only(volume), Reason::ReadOnly)
+    refuse_if(volume.is_read_only(), Reason::ReadOnly)
 }
 
 /// A new key derivation for one slot, which keeps its number and its secret.
@@ -322,10 +309,7 @@ fn prioritise(volume: &Volume) -> Check {
 fn convert_header(volume: &Volume) -> Check {
     refuse_if(volume.format != Some(VolumeFormat::Luks1), Reason::NotLuks)?;
     refuse_if(volume.reencryption.is_some(), Reason::Reencrypting)?;
-    refuse_if(
-        volume.header_place() == HeaderPlace::Copy,
-        Reason::HeaderCopy,
-    )?;
+    not_a_copy(volume)?;
     refuse_if(grub_unlocks(volume), Reason::HoldsBoot)?;
     let (Some(spec), Some(bits), Some(offset)) =
         (volume.spec(), volume.key_bits(), volume.offset())
@@ -368,19 +352,16 @@ fn can_be_converted(volume: &Volume) -> Check {
         system.is_some_and(|system| system.is_in_lvm_devices_file),
         Reason::LvmDevicesFile,
     )?;
-    let Some(mapping) = &volume.mapping else {
+    if volume.mapping.is_none() {
         return Ok(());
-    };
+    }
     // From a rescue system, it is judged while it is mounted, and converted once it no longer is.
     let can_wait = system.is_some_and(|system| !system.is_running());
     refuse_if(
-        mapping.read_only || !(mapping.is_idle() || can_wait),
+        volume.is_read_only() || (volume.is_in_use() && !can_wait),
         Reason::InUse,
     )?;
-    refuse_if(
-        volume.header_place() == HeaderPlace::Detached,
-        Reason::DetachedHeader,
-    )
+    attached_header(volume)
 }
 
 pub const LUKS1_SLOTS: u32 = 8;
@@ -393,11 +374,8 @@ fn rewrite(volume: &Volume) -> Check {
     rewritable_format(volume)?;
     settled_header(volume)?;
     // Nothing ties a detached header to its data, so a slip in the device's name destroys both.
-    refuse_if(
-        volume.header_place() == HeaderPlace::Detached,
-        Reason::DetachedHeader,
-    )?;
-    refuse_if(is_read_only(volume), Reason::ReadOnly)?;
+    attached_header(volume)?;
+    refuse_if(volume.is_read_only(), Reason::ReadOnly)?;
     // GRUB cannot open a volume whose re-encryption was interrupted.
     refuse_if(grub_unlocks(volume), Reason::HoldsBoot)?;
     let spec = volume.spec().ok_or(Reason::HeaderNotUnderstood)?;
@@ -413,11 +391,10 @@ fn rewrite(volume: &Volume) -> Check {
     // One slot holds the state of the re-encryption.
     has_room(volume, 1)?;
     // With this option, systemd cannot open a volume whose re-encryption was interrupted.
-    for entry in volume
-        .boot_entries()
-        .filter(|entry| entry.value("tpm2-measure-pcr").is_some())
-    {
-        refuse_any(Some(entry.describe("tpm2-measure-pcr")), Reason::PinnedKey)?;
+    for entry in volume.boot_entries() {
+        if entry.value("tpm2-measure-pcr").is_some() {
+            return Err(Reason::PinnedKey.about(entry.describe("tpm2-measure-pcr")));
+        }
     }
     proven_boot(volume)
 }
@@ -464,10 +441,17 @@ fn understood_header(volume: &Volume) -> Check {
         header.trouble.is_some() || !header.unknown.is_empty(),
         Reason::HeaderNotUnderstood,
     )?;
-    refuse_if(
-        volume.header_place() == HeaderPlace::Copy,
-        Reason::HeaderCopy,
-    )
+    not_a_copy(volume)
+}
+
+fn attached_header(volume: &Volume) -> Check {
+    let is_detached = volume.header_place() == HeaderPlace::Detached;
+    refuse_if(is_detached, Reason::DetachedHeader)
+}
+
+fn not_a_copy(volume: &Volume) -> Check {
+    let is_copy = volume.header_place() == HeaderPlace::Copy;
+    refuse_if(is_copy, Reason::HeaderCopy)
 }
 
 fn settled_header(volume: &Volume) -> Check {
@@ -527,13 +511,6 @@ fn has_room(volume: &Volume, more_slots: usize) -> Check {
     let area = volume.header.keyslot_area.ok_or(Reason::HeaderNotSeen)?;
     let fits = slots <= MOST_ITEMS && slots as u64 * slot_bytes(512) <= area.0;
     refuse_if(!fits, Reason::NoRoomInHeader)
-}
-
-fn is_read_only(volume: &Volume) -> bool {
-    volume
-        .mapping
-        .as_ref()
-        .is_some_and(|mapping| mapping.read_only)
 }
 
 fn grub_unlocks(volume: &Volume) -> bool {

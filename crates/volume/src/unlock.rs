@@ -5,7 +5,9 @@ use super::boot::Loader;
 use super::keyslot::{Keyslot, Priority};
 use super::model::Volume;
 use super::policy::SLOW_UNLOCK;
+use super::token::Token;
 use cipher::kdf::Rates;
+use itertools::Itertools;
 
 /// The wait for someone whose passphrase is in one slot.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,12 +75,11 @@ pub fn wait_for(volume: &Volume, slot: &Keyslot, rates: &Rates) -> Option<Wait> 
     let linux: f64 = in_linux.iter().map(seconds).sum::<Option<f64>>()?;
     let grub: f64 = in_grub.iter().map(in_grub_seconds).sum::<Option<f64>>()?;
 
-    let mut tried_first = Vec::new();
-    for number in in_grub.iter().chain(&in_linux).filter_map(|one| one.number) {
-        if Some(number) != slot.number && !tried_first.contains(&number) {
-            tried_first.push(number);
-        }
-    }
+    let tried = in_grub
+        .iter()
+        .chain(&in_linux)
+        .filter(|one| one.number != slot.number);
+    let tried_first = tried.filter_map(|one| one.number).unique().collect();
     Some(Wait {
         slot: slot.number?,
         seconds: rates.overhead + linux + grub,
@@ -96,27 +97,16 @@ pub fn daily_slots(volume: &Volume) -> Vec<&Keyslot> {
         linux_order(volume)
     };
     // clevis types its key in as a passphrase, and so pays for every slot before its own.
-    let is_clevis = |slot: &&Keyslot| {
-        volume
-            .header
-            .tokens_of(slot)
-            .any(|token| token.kind == "clevis")
-    };
-    if let Some(own) = slots
-        .iter()
-        .copied()
-        .find(is_clevis)
-        .filter(|_| volume.grub().is_none())
+    let header = &volume.header;
+    if volume.grub().is_none()
+        && let Some(own) = slots
+            .iter()
+            .find(|slot| header.tokens_of(slot).any(|token| token.kind == "clevis"))
     {
         return vec![own];
     }
-    slots.retain(|slot| !volume.header.may_have_unseen_token(slot));
-    slots.retain(|slot| {
-        !volume
-            .header
-            .tokens_of(slot)
-            .any(|token| token.supplies_random_key())
-    });
+    slots.retain(|slot| !header.may_have_unseen_token(slot));
+    slots.retain(|slot| !header.tokens_of(slot).any(Token::supplies_random_key));
     if slots.iter().any(|slot| slot.priority == Priority::Prefer) && volume.grub().is_none() {
         slots.retain(|slot| slot.priority == Priority::Prefer);
     }

@@ -77,13 +77,14 @@ impl Ring for Uring {
     ) -> Result<()> {
         let file = types::Fd(lane.surface.file.as_raw_fd());
         let length = piece.len() as u32;
-        let entry = match request.write {
-            true => opcode::Write::new(file, piece.as_ptr(), length)
+        let entry = if request.write {
+            opcode::Write::new(file, piece.as_ptr(), length)
                 .offset(request.offset)
-                .build(),
-            false => opcode::Read::new(file, piece.as_mut_ptr(), length)
+                .build()
+        } else {
+            opcode::Read::new(file, piece.as_mut_ptr(), length)
                 .offset(request.offset)
-                .build(),
+                .build()
         };
         // SAFETY: the caller keeps the buffer for as long as the kernel has it.
         unsafe { self.ring.submission().push(&entry.user_data(index as u64)) }

@@ -138,9 +138,12 @@ impl Pace {
 
     /// The time that all rounds of these cases spend on building, and on sampling.
     fn times(self, cases: &[Case], wanted: &[usize], overheads: &Overheads) -> [Duration; 2] {
-        let times_built = |build: &Vec<usize>| match cases[build[0]].workload.is_files() {
-            true => self.rounds,
-            false => self.rounds.div_ceil(self.rounds_per_build),
+        let times_built = |build: &Vec<usize>| {
+            if cases[build[0]].workload.is_files() {
+                self.rounds
+            } else {
+                self.rounds.div_ceil(self.rounds_per_build)
+            }
         };
         let built: u32 = builds(cases, wanted).iter().map(times_built).sum();
         let round: Duration = wanted

@@ -60,9 +60,10 @@ impl Forecast {
             }
         }
 
-        let overheads = match is_fixed {
-            true => calibrate::overheads(sampler, plan, &runnable)?,
-            false => Overheads::assumed(&plan.cases, 1),
+        let overheads = if is_fixed {
+            calibrate::overheads(sampler, plan, &runnable)?
+        } else {
+            Overheads::assumed(&plan.cases, 1)
         };
         let rounds = plan.settings.rounds.unwrap_or(1);
         let taken: u32 = runnable

@@ -34,9 +34,10 @@ pub fn cases(
     let engine = machine.engine(place, choice)?;
     let in_memory = target == Target::Memory;
 
-    let workloads = match in_memory {
-        true => workloads::in_memory(request, machine.cores())?,
-        false => workloads::on_storage(request, machine.cores(), devices)?,
+    let workloads = if in_memory {
+        workloads::in_memory(request, machine.cores())?
+    } else {
+        workloads::on_storage(request, machine.cores(), devices)?
     };
     if workloads.iter().any(|work| work.rw == Some(Rw::Files))
         && (request.stack.is_empty()
@@ -55,12 +56,13 @@ pub fn cases(
         .into_iter()
         .map(Into::into)
         .collect();
-    let storages = match in_memory {
-        true => vec![Storage::Memory],
-        false => stacks::all(request, engine, target, devices)?
+    let storages = if in_memory {
+        vec![Storage::Memory]
+    } else {
+        stacks::all(request, engine, target, devices)?
             .into_iter()
             .map(Storage::Stack)
-            .collect(),
+            .collect()
     };
 
     let mut setups = Vec::new();

@@ -116,10 +116,11 @@ impl Encrypted {
         }
 
         let file = node.open(!backing.disk.read_only)?;
-        let direct = match setup.layout().holds_files() {
-            true => crate::load::is_direct(&file),
+        let direct = if setup.layout().holds_files() {
+            crate::load::is_direct(&file)
+        } else {
             // A provider has no cache of its own, whatever lies under it.
-            false => backing.direct || backing.backend() == Backend::Geom,
+            backing.direct || backing.backend() == Backend::Geom
         };
         built.surface = Some(Surface {
             file,

@@ -60,9 +60,10 @@ impl InUse {
         let (start, size) = written::find(&self.backing.open(false)?, area, wanted, patience)?;
 
         let holds_data = size >= LEAST_WRITTEN.min(wanted);
-        (self.start, self.size) = match holds_data {
-            true => (start, size),
-            false => (Bytes(0), self.size.min(wanted)),
+        (self.start, self.size) = if holds_data {
+            (start, size)
+        } else {
+            (Bytes(0), self.size.min(wanted))
         };
         Ok(holds_data)
     }

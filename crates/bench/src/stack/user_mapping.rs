@@ -50,7 +50,7 @@ impl UserMapping {
 
     /// Fails if someone else has suspended or changed the mapping.
     pub fn check(&self) -> Result<()> {
-        let what = if self.dev.attribute("dm/suspended").as_deref() == Some("1") {
+        let what = if self.dev.is_suspended() {
             "suspended"
         } else if table_of(&self.name).is_ok_and(|table| table == self.table) {
             return Ok(());

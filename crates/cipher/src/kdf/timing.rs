@@ -3,7 +3,6 @@
 use super::cost::{Argon2 as Variant, Cost};
 use super::row::Kdf;
 use super::{benchmark, probe};
-use crate::policy::{AIMED_SECONDS, MEMORY, PASSES};
 use argon2::{Algorithm, Argon2, Params, Version};
 use openssl::hash::MessageDigest;
 use std::time::{Duration, Instant};
@@ -52,11 +51,11 @@ fn scaled(name: &str) -> Option<Kdf> {
     let least = Cost::Argon2 {
         variant: Variant::Id,
         memory: Cost::LEAST_MEMORY,
-        passes: PASSES,
+        passes: Cost::LEAST_PASSES,
         threads: host::cores().min(4),
     };
     let rates = probe::rates(&[least]);
-    let cost = rates.argon2_for(AIMED_SECONDS, Cost::MOST_MEMORY)?;
+    let cost = rates.argon2_for(Cost::USUAL_TIME.0.as_secs_f64(), Cost::MOST_MEMORY)?;
     let Cost::Argon2 {
         memory,
         passes,
@@ -140,10 +139,11 @@ pub fn pbkdf2(hash: &str, least_time: Duration) -> Option<u64> {
 /// As cryptsetup does, spends the time on memory first, and on more passes once memory is at its limit.
 fn argon2(algorithm: Algorithm, row: Kdf, is_brief: bool) -> Result<Kdf> {
     let threads = host::cores().min(4);
-    let most = host::spare_memory().map_or(MEMORY.1, |spare| {
-        (spare.0 >> 11).clamp(1024, MEMORY.1.into()) as u32
-    });
-    let time = |memory, passes| {
+    // In KiB, as Argon2 counts.
+    let half_of_spare = host::spare_memory().map_or(u64::MAX, |spare| spare.0 >> 11);
+    let most = half_of_spare.clamp(1024, Cost::MOST_MEMORY.0 >> 10) as u32;
+    let least = most.min((Cost::LEAST_MEMORY.0 >> 10) as u32);
+    let time = |memory, passes| -> Result<f64> {
         interrupt::check()?;
         let params = Params::new(memory, passes, threads, None).or_failed("Argon2")?;
         let start = Instant::now();
@@ -152,16 +152,17 @@ fn argon2(algorithm: Algorithm, row: Kdf, is_brief: bool) -> Result<Kdf> {
             .or_failed("Argon2")?;
         Ok(start.elapsed().as_secs_f64())
     };
-    let mut memory = MEMORY.0.min(most);
-    let mut passes = PASSES;
-    let mut seconds: Result<f64> = time(memory, passes);
+    let mut memory = least;
+    let mut passes = Cost::LEAST_PASSES;
+    let mut seconds = time(memory, passes)?;
     for _ in 0..if is_brief { 0 } else { 2 } {
-        let work = f64::from(memory) * f64::from(passes) * AIMED_SECONDS / seconds?;
-        memory = ((work / f64::from(PASSES)) as u32).clamp(MEMORY.0.min(most), most);
-        passes = ((work / f64::from(memory)) as u32).max(PASSES);
-        seconds = time(memory, passes);
+        let work =
+            f64::from(memory) * f64::from(passes) * Cost::USUAL_TIME.0.as_secs_f64() / seconds;
+        memory = ((work / f64::from(Cost::LEAST_PASSES)) as u32).clamp(least, most);
+        passes = ((work / f64::from(memory)) as u32).max(Cost::LEAST_PASSES);
+        seconds = time(memory, passes)?;
     }
-    let milliseconds = Some((seconds? * 1000.0) as u64);
+    let milliseconds = Some((seconds * 1000.0) as u64);
     Ok(Kdf {
         iterations: Some(passes.into()),
         milliseconds,

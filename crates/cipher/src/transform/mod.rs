@@ -159,7 +159,11 @@ fn mode(library: Library, keyed: &Keyed, key: &[u8]) -> Option<(Box<dyn Mode>, S
     let name = match library {
         Library::OpenSsl => format!("openssl-{}", openssl_version()),
         Library::Gcrypt => format!("libgcrypt-{}", gcrypt::version()?),
-        other => other.to_string(),
+        Library::Vaes512
+        | Library::Vaes256
+        | Library::AesNi
+        | Library::BuiltIn
+        | Library::RustCrypto => library.to_string(),
     };
     let tuned = match library {
         Library::Gcrypt => gcrypt::has_simd(cipher),

@@ -44,7 +44,8 @@ pub fn mode(library: Library, key: &[u8]) -> Option<Box<dyn Mode>> {
         Library::Vaes512 if wide && is_x86_feature_detected!("avx512bw") => &WIDTHS[..],
         Library::Vaes256 if wide => &WIDTHS[1..],
         Library::AesNi if narrow => &WIDTHS[2..],
-        _ => return None,
+        Library::Vaes512 | Library::Vaes256 | Library::AesNi => return None,
+        Library::OpenSsl | Library::Gcrypt | Library::BuiltIn | Library::RustCrypto => return None,
     };
     let (data_key, tweak_key) = key.split_at(key.len() / 2);
     // SAFETY: the CPU has AES instructions, as checked above.

@@ -123,16 +123,12 @@ impl<M: Machine> Executor<M> {
         title: &str,
         backup_folder: Option<&Path>,
     ) -> Result<()> {
-        let purpose = Purpose::Fix {
-            undo: operation.undoing(&self.seen),
-        };
-        let work = self.work_for(keys, operation, backup_folder)?;
-        self.begin(Work {
-            title: title.into(),
-            purpose,
-            ..work
-        })?;
-        self.run_measured(keys, operation)
+        let undo = operation.undoing(&self.seen);
+        self.start(
+            keys,
+            operation,
+            Work::new(title, Purpose::Fix { undo }, backup_folder),
+        )
     }
 
     /// Only writes the work to the journal, for a later run on this rescue system. The installed system will
@@ -147,15 +143,9 @@ impl<M: Machine> Executor<M> {
         actions.retain(Action::changes_something);
         actions.insert(0, Action::BackUp);
         self.journal = Journal::default();
-        self.begin(Work {
-            title: title.into(),
-            actions,
-            purpose: Purpose::Fix {
-                undo: operation.undoing(&self.seen),
-            },
-            backup_folder: backup_folder.map(Path::to_path_buf),
-            ..Work::default()
-        })
+        let undo = operation.undoing(&self.seen);
+        let work = Work::new(title, Purpose::Fix { undo }, backup_folder);
+        self.begin(Work { actions, ..work })
     }
 
     /// Takes back the last fix, by an operation that the judge has allowed.
@@ -166,13 +156,11 @@ impl<M: Machine> Executor<M> {
         title: &str,
         backup_folder: Option<&Path>,
     ) -> Result<()> {
-        let work = self.work_for(keys, operation, backup_folder)?;
-        self.begin(Work {
-            title: title.into(),
-            purpose: Purpose::Undo,
-            ..work
-        })?;
-        self.run_measured(keys, operation)
+        self.start(
+            keys,
+            operation,
+            Work::new(title, Purpose::Undo, backup_folder),
+        )
     }
 
     pub(crate) fn begin(&mut self, work: Work) -> Result<()> {
@@ -186,12 +174,8 @@ impl<M: Machine> Executor<M> {
         self.save().inspect_err(|_| self.journal.work = None)
     }
 
-    fn work_for(
-        &mut self,
-        keys: &mut Keys,
-        operation: &Operation,
-        backup_folder: Option<&Path>,
-    ) -> Result<Work> {
+    /// Fills `work` with the operation's actions, and does it.
+    fn start(&mut self, keys: &mut Keys, operation: &Operation, work: Work) -> Result<()> {
         self.look()?;
         let set_aside = self.prove_secrets(keys, operation)?;
         let mut steps = steps::of(operation, &self.seen, &set_aside, &self.machine)?;
@@ -202,7 +186,7 @@ impl<M: Machine> Executor<M> {
         {
             keys.any(&mut self.machine, &self.seen)?;
         }
-        if *operation == Operation::FinishReencryption && backup_folder.is_some() {
+        if *operation == Operation::FinishReencryption && work.backup_folder.is_some() {
             steps.now.insert(1, Action::BackUp);
         }
         // Typing a passphrase takes time, in which anything may have happened.
@@ -218,13 +202,13 @@ impl<M: Machine> Executor<M> {
             .now
             .iter()
             .any(|action| matches!(action, Action::RebuildInitramfs { .. }));
-        Ok(Work {
+        self.begin(Work {
             awaits_boot: is_opened_at_boot && (operation.needs_backup() || rebuilds),
             actions: steps.now,
             after_boot: steps.after_boot,
-            backup_folder: backup_folder.map(Path::to_path_buf),
-            ..Work::default()
-        })
+            ..work
+        })?;
+        self.run_measured(keys, operation)
     }
 
     /// Returns the slots that cannot be carried over to a new key: cryptsetup takes several secrets only as lines.
@@ -267,12 +251,7 @@ impl<M: Machine> Executor<M> {
         keys: &mut Keys,
         volume: &Volume,
     ) -> Result<Vec<(u32, KeyFile)>> {
-        let slots: Vec<u32> = volume
-            .header
-            .bound_slots()
-            .iter()
-            .filter_map(|slot| slot.number)
-            .collect();
+        let slots = volume.header.bound_numbers();
         let mut binary = Vec::new();
         for slot in &slots {
             let proof = keys.of_slot(&mut self.machine, volume, *slot)?;
@@ -488,11 +467,7 @@ impl<M: Machine> Executor<M> {
                 .any(Action::changes_something);
         if !has_changed && !is_going_back {
             self.journal.work = None;
-            let exit = if error.exit == Exit::Interrupted {
-                error.exit
-            } else {
-                Exit::Refused
-            };
+            let exit = unless_interrupted(&error, Exit::Refused);
             let tidied = self.save().and_then(|()| self.erase_outdated_backups());
             return tidied.err().unwrap_or(Error {
                 exit,
@@ -591,13 +566,16 @@ impl<M: Machine> Executor<M> {
     }
 }
 
+fn unless_interrupted(error: &Error, exit: Exit) -> Exit {
+    if error.exit == Exit::Interrupted {
+        return error.exit;
+    }
+    exit
+}
+
 /// Exit code 3 promises that nothing has changed.
 fn unfinished(error: Error) -> Error {
-    let exit = if error.exit == Exit::Interrupted {
-        error.exit
-    } else {
-        Exit::Failed
-    };
+    let exit = unless_interrupted(&error, Exit::Failed);
     let remedy = error
         .help
         .as_ref()

@@ -1,22 +1,15 @@
 //! One action: its check, its secrets, and its verification.
 
 use super::Executor;
+use crate::Secret;
 use crate::action::{Action, ExtraSlot, OldSlot, SlotSecret};
 use crate::journal::Fingerprint;
 use crate::keys::{Keys, salt};
 use crate::machine::{Machine, Proof, Unlock};
 use std::rc::Rc;
 use system::error::{Error, Result};
+use volume::plan::SlotSettings;
 use volume::{Priority, Volume, next_boot};
-
-impl From<Proof> for Unlock {
-    fn from(proof: Proof) -> Self {
-        Self {
-            proofs: vec![proof],
-            new_secret: None,
-        }
-    }
-}
 
 impl<M: Machine> Executor<M> {
     pub(super) fn step(&mut self, keys: &mut Keys, action: &Action) -> Result<()> {
@@ -27,10 +20,11 @@ impl<M: Machine> Executor<M> {
             Action::RewriteSlot {
                 slot,
                 spare,
+                to,
                 priority,
                 ..
             } => {
-                self.rewrite_slot(keys, action, *slot, *spare)?;
+                self.rewrite_slot(keys, action, *slot, *spare, to)?;
                 self.set_priority(*slot, *priority)
             }
             Action::Convert { .. } => self.convert(keys, action),
@@ -48,44 +42,26 @@ impl<M: Machine> Executor<M> {
             _ if is_done => Ok(()),
             Action::RemoveSlot(extra) => self.remove_slot(keys, action, extra),
             Action::BeginReencryption { rewrite, unbound } => {
-                self.step(
-                    keys,
-                    &Action::RemoveUnbound {
-                        except: unbound.clone(),
-                    },
-                )?;
+                let except = unbound.clone();
+                self.step(keys, &Action::RemoveUnbound { except })?;
                 let proofs = if rewrite.new_key {
                     self.every_proof(keys)?
                 } else {
                     vec![keys.any(&mut self.machine, &self.seen)?]
                 };
-                self.perform(
-                    action,
-                    &Unlock {
-                        proofs,
-                        new_secret: None,
-                    },
-                )
+                self.perform(action, &Unlock::with(proofs))
             }
             // A reboot has closed it, and whatever opens it next goes by the stored flags.
             Action::Refresh { store: false, .. } if self.seen.mapping.is_none() => Ok(()),
             Action::Refresh { .. } | Action::Open { .. } | Action::FinishReencryption { .. } => {
                 let proof = keys.any(&mut self.machine, &self.seen)?;
-                self.perform(action, &proof.into())
+                self.perform(action, &Unlock::with(vec![proof]))
             }
-            Action::Close { .. }
-                if self
-                    .seen
-                    .mapping
-                    .as_ref()
-                    .is_some_and(|mapping| !mapping.is_idle()) =>
-            {
-                Err(Error::refused(format!(
-                    "{} is in use, and has to be closed for this",
-                    self.seen.name
-                ))
-                .help("unmount it, and deactivate any logical volumes on it"))
-            }
+            Action::Close { .. } if self.seen.is_in_use() => Err(Error::refused(format!(
+                "{} is in use, and has to be closed for this",
+                self.seen.name
+            ))
+            .help("unmount it, and deactivate any logical volumes on it")),
             Action::CheckBoot { .. }
             | Action::SetPriority { .. }
             | Action::ReloadAbove
@@ -142,11 +118,13 @@ impl<M: Machine> Executor<M> {
         salt(&self.seen, slot).is_some_and(|salt| self.journal.proven_slots.contains(&salt))
     }
 
-    fn prove(&mut self, keys: &mut Keys, secret: &Rc<crate::Secret>, slot: u32) -> Result<()> {
-        if keys
-            .test(&mut self.machine, &self.seen, secret, slot)?
-            .is_none()
-        {
+    fn opens(&mut self, keys: &mut Keys, secret: &Rc<Secret>, slot: u32) -> Result<bool> {
+        let proof = keys.test(&mut self.machine, &self.seen, secret, slot)?;
+        Ok(proof.is_some())
+    }
+
+    fn prove(&mut self, keys: &mut Keys, secret: &Rc<Secret>, slot: u32) -> Result<()> {
+        if !self.opens(keys, secret, slot)? {
             return Err(Error::failed(format!(
                 "key slot {slot} does not open with the secret that it should have"
             )));
@@ -171,13 +149,10 @@ impl<M: Machine> Executor<M> {
         };
         if self.seen.header.slot(extra.slot).is_none() {
             self.perform(action, &unlock)?;
-        } else if self.is_proven(extra.slot)
-            && keys
-                .test(&mut self.machine, &self.seen, &secret, extra.slot)?
-                .is_none()
-        {
+        } else if self.is_proven(extra.slot) && !self.opens(keys, &secret, extra.slot)? {
             // Its removal was cut off after the wipe.
-            self.machine.replace_slot(action, &self.seen, &unlock)?;
+            self.machine
+                .replace_slot(extra.slot, &extra.settings, &self.seen, &unlock)?;
             self.verify(action)?;
         }
         self.prove(keys, &secret, extra.slot)?;
@@ -190,6 +165,7 @@ impl<M: Machine> Executor<M> {
         action: &Action,
         slot: u32,
         spare: u32,
+        settings: &SlotSettings,
     ) -> Result<()> {
         let by_spare = keys.of_slot(&mut self.machine, &self.seen, spare)?;
         let secret = Rc::clone(&by_spare.secret);
@@ -206,7 +182,7 @@ impl<M: Machine> Executor<M> {
             // An earlier try was cut off between the wipe and the write.
             None if self.seen.header.slot(slot).is_none() || self.is_proven(slot) => {
                 self.machine
-                    .replace_slot(action, &self.seen, &unlock(by_spare))?;
+                    .replace_slot(slot, settings, &self.seen, &unlock(by_spare))?;
                 self.verify(action)?;
             }
             None => {
@@ -243,10 +219,7 @@ impl<M: Machine> Executor<M> {
             }
         };
         if let Some(secret) = secret.filter(|_| !self.is_proven(extra.slot)) {
-            if keys
-                .test(&mut self.machine, &self.seen, &secret, extra.slot)?
-                .is_none()
-            {
+            if !self.opens(keys, &secret, extra.slot)? {
                 self.machine.warn(&format!(
                     "Key slot {} is not the one that cryptmark added, and is left as it is.",
                     extra.slot
@@ -302,12 +275,7 @@ impl<M: Machine> Executor<M> {
     }
 
     fn every_proof(&mut self, keys: &mut Keys) -> Result<Vec<Proof>> {
-        let slots = self
-            .seen
-            .header
-            .bound_slots()
-            .into_iter()
-            .filter_map(|slot| slot.number);
+        let slots = self.seen.header.bound_numbers().into_iter();
         slots
             .map(|slot| keys.of_slot(&mut self.machine, &self.seen, slot))
             .collect()

@@ -21,10 +21,10 @@ pub fn read_file(path: &Path) -> Result<String> {
     }
 }
 
-pub fn edit(path: &Path, from: &str, to: &str) -> Result<Option<String>> {
+pub fn edit(path: &Path, from: &str, to: &str) -> Result<()> {
     let now = read_file(path)?;
     if now == to {
-        return Ok(None);
+        return Ok(());
     }
     if now != from {
         return Err(Error::refused(format!(
@@ -37,11 +37,12 @@ pub fn edit(path: &Path, from: &str, to: &str) -> Result<Option<String>> {
     let like = real.metadata().ok();
     write_atomically(&copy, from, like.as_ref())?;
     write_atomically(&real, to, like.as_ref())?;
-    Ok(Some(format!(
+    super::terminal::done(&format!(
         "{} is edited. The old one is kept as {}",
         path.display(),
         copy.display()
-    )))
+    ));
+    Ok(())
 }
 
 pub fn check(volume: &Volume, needs_proof: bool, cryptsetup: Version) -> Result<()> {
@@ -63,7 +64,7 @@ pub fn check(volume: &Volume, needs_proof: bool, cryptsetup: Version) -> Result<
 /// `trying` is the volume as it would be with the new image.
 fn check_own_volume(action: &Action, trying: &Volume, cryptsetup: Version) -> Result<()> {
     check(trying, true, cryptsetup).map_err(|error| error.within("with a new initramfs"))?;
-    let new = trying.system.as_ref().and_then(|system| system.image());
+    let new = trying.image();
     let Some(new) = new.filter(|new| !new.is_sealed && action.is_done(trying) == Some(true)) else {
         return Err(Error::failed("a new initramfs does not have the change"));
     };
@@ -97,7 +98,7 @@ fn check_other_volumes(
         &read_file(Path::new("/etc/crypttab"))?,
         Default::default(),
     );
-    let new = trying.system.as_ref().and_then(|system| system.image());
+    let new = trying.image();
     for BootEntry { name, .. } in old {
         let is_listed = listed.iter().any(|entry| entry.name == *name);
         let is_kept = new.is_some_and(|new| new.crypttab.iter().any(|entry| entry.name == *name));

@@ -121,7 +121,6 @@ impl Header {
             .secret(proof.secret.bytes())
             .new_secret(unlock.new_bytes()?)
             .run()
-            .map(drop)
     }
 
     pub(super) fn has(&self, feature: Feature) -> bool {
@@ -129,10 +128,7 @@ impl Header {
     }
 
     pub fn remove_slot(&self, slot: u32) -> Result<()> {
-        self.command(Verb::LuksKillSlot)
-            .operand(slot)
-            .run()
-            .map(drop)
+        self.command(Verb::LuksKillSlot).operand(slot).run()
     }
 
     pub fn remove_unbound(&self, volume: &Volume, except: &[u32]) -> Result<()> {
@@ -157,7 +153,6 @@ impl Header {
             .with([Opt::KeySlot(slot)])
             .with(slot_options(settings))
             .run()
-            .map(drop)
     }
 
     pub fn replace_slot(
@@ -178,8 +173,10 @@ impl Header {
             .tokens
             .iter()
             .filter(|token| token.slots.contains(&slot));
-        let exported = tokens.map(|one| Ok((one.number, token("export", one.number).run()?)));
-        let exported: Vec<(u32, String)> = exported.collect::<Result<_>>()?;
+        let mut exported = Vec::new();
+        for one in tokens {
+            exported.push((one.number, token("export", one.number).read()?));
+        }
 
         if volume.header.slot(slot).is_some() {
             self.remove_slot(slot)?;
@@ -196,7 +193,6 @@ impl Header {
         self.command(Verb::Config)
             .with([Opt::KeySlot(slot), Opt::Priority(priority.word())])
             .run()
-            .map(drop)
     }
 
     pub fn refresh(
@@ -217,14 +213,12 @@ impl Header {
             .operand(mapping_name(volume)?)
             .secret(proof.secret.bytes())
             .run()
-            .map(drop)
     }
 
     pub fn close(&self, volume: &Volume) -> Result<()> {
         Command::new(Verb::Close)
             .operand(mapping_name(volume)?)
             .run()
-            .map(drop)
     }
 
     pub fn open(&self, name: &str, flags: &VolumeFlags, unlock: &Unlock) -> Result<()> {
@@ -233,11 +227,7 @@ impl Header {
             .data_command(Verb::Open)
             .with(flag_options(flags))
             .with([Opt::KeySlot(proof.slot)]);
-        command
-            .operand(name)
-            .secret(proof.secret.bytes())
-            .run()
-            .map(drop)
+        command.operand(name).secret(proof.secret.bytes()).run()
     }
 
     pub fn convert(&self, to: VolumeFormat) -> Result<()> {
@@ -246,27 +236,22 @@ impl Header {
         } else {
             "luks2"
         };
-        self.command(Verb::Convert)
-            .with([Opt::Type(kind)])
-            .run()
-            .map(drop)
+        self.command(Verb::Convert).with([Opt::Type(kind)]).run()
     }
 
     pub fn repair(&self) -> Result<()> {
-        self.command(Verb::Repair).run().map(drop)
+        self.command(Verb::Repair).run()
     }
 
     pub fn back_up(&self, path: &Path) -> Result<()> {
         self.command(Verb::LuksHeaderBackup)
             .with([Opt::HeaderBackupFile(path.into())])
             .run()
-            .map(drop)
     }
 
     pub fn restore(&self, path: &Path) -> Result<()> {
         self.command(Verb::LuksHeaderRestore)
             .with([Opt::HeaderBackupFile(path.into())])
             .run()
-            .map(drop)
     }
 }

@@ -1,8 +1,10 @@
 //! What has to follow a change above and beside the volume's mapping.
 
+use super::terminal::done;
 use system::dm::{self, TableLine};
 use system::error::Result;
 use system::host::tool::{self, command};
+use system::text::list;
 use system::ui;
 use system::units::Bytes;
 use volume::Volume;
@@ -28,7 +30,7 @@ pub fn text_of(lines: &[TableLine]) -> Zeroizing<String> {
 /// dmsetup keeps udev in step, which a user's mapping needs.
 pub fn load(name: &str, lines: &[TableLine], resume_options: &[&str]) -> Result<()> {
     let mut reload = command!["dmsetup", "reload"];
-    if dm::find(name).is_some_and(|mapping| mapping.dev.attribute("ro").as_deref() == Some("1")) {
+    if dm::find(name).is_some_and(|mapping| mapping.dev.is_read_only()) {
         reload.push("--readonly".into());
     }
     tool::run_with_input(
@@ -43,9 +45,9 @@ pub fn load(name: &str, lines: &[TableLine], resume_options: &[&str]) -> Result<
 
 /// `lvchange --refresh` skips a table that has not changed. Loading it again works while it is mounted,
 /// and without freezing the filesystem, which may hold this very program.
-pub fn reload_above(volume: &Volume) -> Result<Option<String>> {
+pub fn reload_above(volume: &Volume) -> Result<()> {
     let Some(above) = volume.mapping.as_ref().map(|mapping| &mapping.above) else {
-        return Ok(None);
+        return Ok(());
     };
     for name in &above.linear_volumes {
         load(name, &dm::table(name)?, &["--nolockfs"])?;
@@ -53,12 +55,14 @@ pub fn reload_above(volume: &Volume) -> Result<Option<String>> {
     if above.devices.len() > above.linear_volumes.len() {
         ui::say("Some devices on top of the volume take up the change only at the next boot.");
     }
-    Ok(Some("The logical volumes have taken up the change".into())
-        .filter(|_| !above.linear_volumes.is_empty()))
+    if !above.linear_volumes.is_empty() {
+        done("The logical volumes have taken up the change");
+    }
+    Ok(())
 }
 
 /// A filesystem that cannot be trimmed yet is no reason to take the fix back.
-pub fn trim(volume: &Volume) -> Option<String> {
+pub fn trim(volume: &Volume) {
     let mounts = volume
         .mapping
         .iter()
@@ -80,24 +84,18 @@ pub fn trim(volume: &Volume) -> Option<String> {
             Err(error) => ui::warn(error),
         }
     }
-    Some(format!(
-        "fstrim released {}",
-        system::text::list(&results, "and")
-    ))
-    .filter(|_| !results.is_empty())
+    if !results.is_empty() {
+        done(&format!("fstrim released {}", list(&results, "and")));
+    }
 }
 
-pub fn set_timer(is_on: bool) -> Result<String> {
-    tool::run(&command![
-        "systemctl",
-        if is_on { "enable" } else { "disable" },
-        "--now",
-        "fstrim.timer"
-    ])?;
-    Ok(if is_on {
-        "fstrim.timer sends TRIM every week"
+pub fn set_timer(is_on: bool) -> Result<()> {
+    if is_on {
+        tool::run(&command!["systemctl", "enable", "--now", "fstrim.timer"])?;
+        done("fstrim.timer sends TRIM every week");
     } else {
-        "fstrim.timer is stopped"
+        tool::run(&command!["systemctl", "disable", "--now", "fstrim.timer"])?;
+        done("fstrim.timer is stopped");
     }
-    .into())
+    Ok(())
 }

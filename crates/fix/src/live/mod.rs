@@ -28,8 +28,9 @@ use std::time::Instant;
 use store::Store;
 use system::error::{Context, Error, Result};
 use system::host::block::Dev;
-use system::host::{self, tool};
+use system::host::{self};
 use system::{cryptsetup, ui};
+use volume::plan::SlotSettings;
 use volume::{HeaderPlace, KeyFile, Volume};
 
 /// A device or file that is held open, so that the kernel gives its number to no other.
@@ -41,9 +42,7 @@ struct Held {
 impl Held {
     /// A link in /dev/disk can move to another disk, so the kernel's own name is used.
     fn open(path: &Path) -> Result<Self> {
-        let own = Dev::of_node(path)
-            .map(|dev| tool::dev(&dev.name()))
-            .filter(|own| own.exists());
+        let own = Dev::of_node(path).map(Dev::node).filter(|own| own.exists());
         let doing = format!("cannot open {}", path.display());
         let path = own
             .map_or_else(|| path.canonicalize(), Ok)
@@ -81,7 +80,7 @@ impl LiveMachine {
         };
         let header = Held::open(Path::new(path))?;
         let data = match &volume.mapping {
-            Some(mapping) => Held::open(&tool::dev(&mapping.backing.name()))?,
+            Some(mapping) => Held::open(&mapping.backing.node())?,
             None => Held::open(&header.path)?,
         };
         if Dev::of_node(&header.path).is_some()
@@ -172,60 +171,44 @@ impl Machine for LiveMachine {
 
     fn perform(&mut self, action: &Action, volume: &Volume, unlock: &Unlock) -> Result<()> {
         let header = &self.header;
-        let said = match action {
-            Action::AddSlot(extra) => header
-                .add_slot(extra.slot, &extra.settings, unlock)
-                .map(|()| None),
-            Action::RemoveSlot(extra) => header.remove_slot(extra.slot).map(|()| None),
-            Action::RewriteSlot { slot, to, .. } => {
-                header.rewrite_slot(*slot, to, unlock).map(|()| None)
-            }
-            Action::SetPriority { slot, to, .. } => header.set_priority(*slot, *to).map(|()| None),
-            Action::Refresh { to, store, .. } => {
-                header.refresh(volume, to, *store, unlock).map(|()| None)
-            }
-            Action::Close { .. } => header.close(volume).map(|()| None),
-            Action::Open { name, flags } => header.open(name, flags, unlock).map(|()| None),
-            Action::Convert { to, .. } => header.convert(*to).map(|()| None),
-            Action::RepairHeader => header.repair().map(|()| None),
-            Action::RemoveUnbound { except } => {
-                header.remove_unbound(volume, except).map(|()| None)
-            }
-            Action::BeginReencryption { rewrite, .. } => {
-                reencrypt::begin(header, rewrite, unlock).map(|()| None)
-            }
-            Action::FinishReencryption { .. } => {
-                reencrypt::finish(header, volume, unlock).map(|()| None)
-            }
+        match action {
+            Action::AddSlot(extra) => header.add_slot(extra.slot, &extra.settings, unlock),
+            Action::RemoveSlot(extra) => header.remove_slot(extra.slot),
+            Action::RewriteSlot { slot, to, .. } => header.rewrite_slot(*slot, to, unlock),
+            Action::SetPriority { slot, to, .. } => header.set_priority(*slot, *to),
+            Action::Refresh { to, store, .. } => header.refresh(volume, to, *store, unlock),
+            Action::Close { .. } => header.close(volume),
+            Action::Open { name, flags } => header.open(name, flags, unlock),
+            Action::Convert { to, .. } => header.convert(*to),
+            Action::RepairHeader => header.repair(),
+            Action::RemoveUnbound { except } => header.remove_unbound(volume, except),
+            Action::BeginReencryption { rewrite, .. } => reencrypt::begin(header, rewrite, unlock),
+            Action::FinishReencryption { .. } => reencrypt::finish(header, volume, unlock),
             Action::ReloadAbove => mappings::reload_above(volume),
-            Action::Trim => Ok(mappings::trim(volume)),
-            Action::SetTimer { is_on } => mappings::set_timer(*is_on).map(Some),
-            Action::EditFile { path, from, to } => boot::edit(path, from, to),
-            Action::RebuildInitramfs { .. } => {
-                boot::rebuild(action, volume, header.cryptsetup).map(|()| None)
+            Action::Trim => {
+                mappings::trim(volume);
+                Ok(())
             }
+            Action::SetTimer { is_on } => mappings::set_timer(*is_on),
+            Action::EditFile { path, from, to } => boot::edit(path, from, to),
+            Action::RebuildInitramfs { .. } => boot::rebuild(action, volume, header.cryptsetup),
             Action::CheckBoot { needs_proof, .. } => {
-                boot::check(volume, *needs_proof, header.cryptsetup).map(|()| None)
+                boot::check(volume, *needs_proof, header.cryptsetup)
             }
             Action::BackUp | Action::RestorePriorities(_) => {
                 Err(Error::failed("the executor does this step by itself"))
             }
-        }?;
-        said.iter().for_each(|text| self.done(text));
-        Ok(())
+        }
     }
 
-    fn replace_slot(&mut self, action: &Action, volume: &Volume, unlock: &Unlock) -> Result<()> {
-        match action {
-            Action::RewriteSlot { slot, to, .. } => {
-                self.header.replace_slot(volume, *slot, to, unlock)
-            }
-            Action::AddSlot(extra) => {
-                self.header
-                    .replace_slot(volume, extra.slot, &extra.settings, unlock)
-            }
-            _ => Err(Error::failed("this step writes no key slot")),
-        }
+    fn replace_slot(
+        &mut self,
+        slot: u32,
+        settings: &SlotSettings,
+        volume: &Volume,
+        unlock: &Unlock,
+    ) -> Result<()> {
+        self.header.replace_slot(volume, slot, settings, unlock)
     }
 
     fn backup_place(&mut self, folder: &Path, volume: &Volume) -> Result<(PathBuf, PathBuf)> {
@@ -263,7 +246,6 @@ impl Machine for LiveMachine {
 
     fn is_in_chroot(&self) -> bool {
         // The first process has another root, or there are no kernel threads: arch-chroot makes a PID namespace.
-        use std::os::unix::fs::MetadataExt;
         let identity = |path: &str| {
             Path::new(path)
                 .metadata()
@@ -281,9 +263,7 @@ impl Machine for LiveMachine {
     }
 
     fn done(&mut self, text: &str) {
-        // A closed terminal must not stop a fix halfway.
-        let line = ui::wrap(&format!("  done  {text}"), ui::NARROW, "        ");
-        let _ = ui::without_bar(|| ui::print(line + "\n"));
+        terminal::done(text);
     }
 
     fn warn(&mut self, text: &str) {

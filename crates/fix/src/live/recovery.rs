@@ -51,7 +51,7 @@ pub fn recover(header: &Header, volume: &Volume, secret: &[u8]) -> Result<()> {
 
     // `repair` has finished a hotzone that the header knew of.
     if let (Some(overlay), Some(hotzone)) = (&overlay, &hotzone)
-        && hotzone.dev.attribute("dm/suspended").as_deref() == Some("1")
+        && hotzone.dev.is_suspended()
         && !was_mid_write
         && let Some(range) = range_through(overlay, hotzone.dev)?
     {

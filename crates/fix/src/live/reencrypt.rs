@@ -69,7 +69,7 @@ pub fn begin(header: &Header, rewrite: &Rewrite, unlock: &Unlock) -> Result<()> 
             .iter()
             .fold(command, |command, proof| command.line(proof.secret.bytes())),
     };
-    command.run().map(drop)
+    command.run()
 }
 
 pub fn finish(header: &Header, volume: &Volume, unlock: &Unlock) -> Result<()> {

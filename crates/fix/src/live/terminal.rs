@@ -54,6 +54,12 @@ fn show(prompt: &str) {
     let _ = write!(stderr(), "{} ", printable(prompt));
 }
 
+/// Reports a step that has had its effect. A closed terminal must not stop a fix halfway, so this cannot fail.
+pub(super) fn done(text: &str) {
+    let line = ui::wrap(&format!("  done  {text}"), ui::NARROW, "        ");
+    let _ = ui::without_bar(|| ui::print(line + "\n"));
+}
+
 /// Only a yes is one. What was typed ahead, during a long step, is no answer.
 pub fn agrees(question: &str) -> Result<bool> {
     let _ = termios::tcflush(stdin(), termios::QueueSelector::IFlush);

@@ -3,6 +3,7 @@
 use cipher::kdf::Cost;
 use system::text::{count, list};
 use system::units::{Bytes, about_seconds};
+use volume::audit::SlotTime;
 use volume::audit::{SlowUnlock, Unjudged, WeakKdf};
 use volume::unlock::Wait;
 use volume::{HeaderTrouble, Issuer, KeyCopy, LayerKind, Mode, Reencryption, StackLayer};
@@ -109,7 +110,11 @@ pub fn trim_blocked(layers: &[StackLayer], issuer: Option<Issuer>) -> String {
 }
 
 pub fn slow_unlock(slow: &SlowUnlock) -> String {
-    let (slowest, cost, seconds) = &slow.slowest;
+    let SlotTime {
+        slot: slowest,
+        cost,
+        seconds,
+    } = &slow.slowest;
     let machine = if slow.is_measured {
         "on this machine"
     } else {
@@ -134,11 +139,10 @@ pub fn slow_unlock(slow: &SlowUnlock) -> String {
             after.unwrap_or_default()
         )
     };
-    let grub = match slow.waits.iter().any(|wait| wait.in_grub > 0.0) {
-        true => {
-            " These times include GRUB, which unlocks the volume first and is several times slower; its part is a rough estimate."
-        }
-        false => "",
+    let grub = if slow.waits.iter().any(|wait| wait.in_grub > 0.0) {
+        " These times include GRUB, which unlocks the volume first and is several times slower; its part is a rough estimate."
+    } else {
+        ""
     };
     let cost = match cost {
         Cost::Pbkdf2 { iterations, .. } if slow.is_lower_bound => {
@@ -247,7 +251,7 @@ pub fn slow_unlock_in_brief(slow: &SlowUnlock) -> String {
         .iter()
         .map(|wait| wait.seconds)
         .fold(0.0, f64::max);
-    let (slowest, ..) = slow.slowest;
+    let slowest = slow.slowest.slot;
     let verb = match (slow.is_measured, slow.waits.len()) {
         (false, _) => "would usually take",
         (true, 1) => "takes",
@@ -258,16 +262,14 @@ pub fn slow_unlock_in_brief(slow: &SlowUnlock) -> String {
         .iter()
         .map(|wait| wait.in_grub)
         .fold(0.0, f64::max);
-    let cause = if in_grub > longest / 2.0 {
+    let half = longest / 2.0;
+    let mut waits = slow.waits.iter();
+    let is_tried_first = waits.any(|wait| wait.tried_first.first() == Some(&slowest));
+    let cause = if in_grub > half {
         format!("{} of it in GRUB", about_seconds(in_grub))
-    } else if slow
-        .waits
-        .iter()
-        .any(|wait| wait.tried_first.first() == Some(&slowest))
-        && slow.slowest.2 > longest / 2.0
-    {
+    } else if is_tried_first && slow.slowest.seconds > half {
         format!("as key slot {slowest} is slow and is tried first")
-    } else if slow.slowest.2 > longest / 2.0 {
+    } else if slow.slowest.seconds > half {
         format!("as key slot {slowest} is slow")
     } else {
         "as several key slots are tried in turn".into()

@@ -85,9 +85,16 @@ fn protection(policy: &TpmPolicy, is_unified: bool) -> Option<&'static str> {
 fn policies(source: &KeySource) -> Vec<&TpmPolicy> {
     match source {
         KeySource::Tpm(policy) => Vec::from_iter(policy),
-        // Where all parts are needed, the TPM is not the only why.
+        // Where all parts are needed, the TPM is not the only obstacle.
         KeySource::Several(1, parts) => parts.iter().flat_map(policies).collect(),
-        _ => Vec::new(),
+        KeySource::Several(..)
+        | KeySource::Fido2
+        | KeySource::SmartCard
+        | KeySource::Network
+        | KeySource::RecoveryKey
+        | KeySource::Keyring
+        | KeySource::Clevis
+        | KeySource::Unknown => Vec::new(),
     }
 }
 
@@ -95,7 +102,7 @@ fn protections(volume: &Volume, method: &Method) -> Vec<&'static str> {
     let Method::Token(token) = method else {
         return Vec::new();
     };
-    let image = volume.system.as_ref().and_then(|system| system.image());
+    let image = volume.image();
     let is_unified = image.is_some_and(|image| image.is_sealed);
     policies(&token.source)
         .into_iter()

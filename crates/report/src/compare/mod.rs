@@ -123,9 +123,10 @@ fn parts_of_both<'r, 'a>(rows: &[&'r Row<'a>], pairs: &[Pair]) -> Vec<Part<'r, '
 
 fn label(part: &Part, row: &Row) -> String {
     let is_volume = |other: &&&Row| other.setup().is_in_use() && other.direction == row.direction;
-    match row.setup().is_in_use() && part.rows.iter().filter(is_volume).count() == 1 {
-        true => "your volume".into(),
-        false => part.labels.full(row.setup()),
+    if row.setup().is_in_use() && part.rows.iter().filter(is_volume).count() == 1 {
+        "your volume".into()
+    } else {
+        part.labels.full(row.setup())
     }
 }
 

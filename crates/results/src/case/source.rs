@@ -83,13 +83,13 @@ impl Engine {
     }
 
     pub fn rating(self, keyed: &Keyed) -> Rating {
-        match self.authenticates() && keyed.spec.is_authenticated() && keyed.strength() >= Some(128)
-        {
-            true => Rating {
+        if self.authenticates() && keyed.spec.is_authenticated() && keyed.strength() >= Some(128) {
+            Rating {
                 security: Security::Sound,
                 reasons: Vec::new(),
-            },
-            false => keyed.rating(),
+            }
+        } else {
+            keyed.rating()
         }
     }
 

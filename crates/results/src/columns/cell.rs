@@ -10,7 +10,7 @@ use system::units::Bytes;
 /// A measured number, without the digits that are only noise.
 pub fn rounded(value: Option<f64>) -> Value {
     match value.filter(|value| value.is_finite()) {
-        Some(value) if value.abs() >= 1e5 => (value.round() as i64).into(),
+        Some(value) if (1e5..1e15).contains(&value.abs()) => (value.round() as i64).into(),
         Some(value) => format!("{value:.4e}").parse::<f64>().ok().into(),
         None => Value::Null,
     }
@@ -109,5 +109,16 @@ impl<'a> CsvCell<'a> {
 
     pub fn lowercase(&self) -> Result<String, String> {
         Ok(self.text.to_lowercase())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_too_large_for_an_integer_keeps_its_value() {
+        assert_eq!(rounded(Some(123_456.7)), 123_457);
+        assert_eq!(rounded(Some(2.5e30)), 2.5e30);
     }
 }

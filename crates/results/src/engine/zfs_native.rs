@@ -50,11 +50,12 @@ impl Limits for ZfsNative {
 
     fn check_cipher(&self, keyed: &Keyed) -> Result<(), Unmeasured> {
         let is_known = ["aes-gcm", "aes-ccm"].contains(&keyed.spec.to_string().as_str());
-        match is_known && [128, 192, 256].contains(&keyed.bits) {
-            true => Ok(()),
-            false => Err(Unmeasured::impossible(
+        if is_known && [128, 192, 256].contains(&keyed.bits) {
+            Ok(())
+        } else {
+            Err(Unmeasured::impossible(
                 "ZFS has aes-gcm and aes-ccm, with 128, 192 or 256 bits",
-            )),
+            ))
         }
     }
 }

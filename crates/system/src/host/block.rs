@@ -63,7 +63,7 @@ pub enum Kind {
 impl Dev {
     pub fn kind(self) -> Kind {
         let whole = self.whole();
-        if let Some(name) = self.attribute("dm/name") {
+        if let Some(name) = self.dm_name() {
             let uuid = self.dm_uuid();
             return match uuid.split('-').take(2).collect::<Vec<_>>()[..] {
                 ["CRYPT", "INTEGRITY"] => Kind::Integrity,
@@ -90,8 +90,21 @@ impl Dev {
         regex!("^[nr]bd").is_match(&self.name())
     }
 
+    /// Its name, if it is a mapping.
+    pub fn dm_name(self) -> Option<String> {
+        self.attribute("dm/name")
+    }
+
     pub fn dm_uuid(self) -> String {
         self.attribute("dm/uuid").unwrap_or_default()
+    }
+
+    pub fn is_read_only(self) -> bool {
+        self.attribute("ro").as_deref() == Some("1")
+    }
+
+    pub fn is_suspended(self) -> bool {
+        self.attribute("dm/suspended").as_deref() == Some("1")
     }
 
     /// The file behind a loop device.
@@ -140,6 +153,11 @@ impl Dev {
         self.sysfs()
             .canonicalize()
             .map_or_else(|_| self.to_string(), |path| file_name(&path))
+    }
+
+    /// Its path by the kernel's own name.
+    pub fn node(self) -> PathBuf {
+        super::tool::dev(&self.name())
     }
 
     /// The disk that a partition is on, or the device itself.

@@ -80,9 +80,10 @@ impl Dataset {
 pub fn loaded() -> Option<OpenZfs> {
     let parameter = |name: &str| read(format!("/sys/module/zfs/parameters/{name}"));
     Some(OpenZfs {
-        version: match tool::is_freebsd() {
-            true => tool::sysctl("vfs.zfs.version.module")?,
-            false => read("/sys/module/zfs/version")?,
+        version: if tool::is_freebsd() {
+            tool::sysctl("vfs.zfs.version.module")?
+        } else {
+            read("/sys/module/zfs/version")?
         },
         aes: parameter("icp_aes_impl"),
         gcm: parameter("icp_gcm_impl"),

@@ -36,34 +36,38 @@ pub fn judge(all: &[Implementation]) -> (Vec<DriverChoice>, Vec<Finding>) {
         choices.extend(choose(all, "aes"));
     }
 
-    let not_judged = |subject: &str, part| {
-        Finding::new(
-            subject,
-            Severity::Suggestion,
-            Fault::NotJudged(vec![part]),
-            Remedy::ListDrivers,
-        )
-    };
     let has_aes = all
         .iter()
         .any(|one| one.acceleration() == Acceleration::Instructions);
-    let finding = |choice: &DriverChoice| match &choice.winner {
-        None => Some(not_judged(choice.algorithm, Unjudged::Priorities)),
-        // On a kernel with the library, that is the only bare cipher, whatever drivers the modes have.
-        Some(winner) if winner.driver == "aes-lib" => {
-            Some(not_judged(choice.algorithm, Unjudged::AesDrivers))
-        }
-        Some(winner) => slow_driver(
-            choice.algorithm,
-            &winner.driver,
-            winner.acceleration(),
-            has_aes.then_some(true),
-        ),
-    };
-
-    let mut findings: Vec<Finding> = choices.iter().filter_map(finding).collect();
+    let mut findings: Vec<Finding> = choices
+        .iter()
+        .filter_map(|choice| finding(choice, has_aes))
+        .collect();
     if choices.is_empty() && !all.is_empty() {
         findings.push(not_judged("", Unjudged::AesDrivers));
     }
     (choices, findings)
+}
+
+fn finding(choice: &DriverChoice, has_aes: bool) -> Option<Finding> {
+    let Some(winner) = &choice.winner else {
+        return Some(not_judged(choice.algorithm, Unjudged::Priorities));
+    };
+    // On a kernel with the library, that is the only bare cipher, whatever drivers the modes have.
+    if winner.driver == "aes-lib" {
+        return Some(not_judged(choice.algorithm, Unjudged::AesDrivers));
+    }
+    slow_driver(
+        choice.algorithm,
+        &winner.driver,
+        winner.acceleration(),
+        has_aes.then_some(true),
+    )
+}
+
+fn not_judged(subject: &str, part: Unjudged) -> Finding {
+    Finding {
+        remedy: Remedy::ListDrivers,
+        ..Finding::new(subject, Severity::Suggestion, Fault::NotJudged(vec![part]))
+    }
 }

@@ -1,9 +1,10 @@
 //! The rules about volumes that open without anybody's secret, and about the tokens that open them.
 
-use super::fault::{Fault, Remedy, Severity};
+use super::fault::{Fault, Severity};
 use super::review::Review;
 use crate::{EmptyPassphrase, KeyCopy, Seen, Survey, Volume, VolumeFormat, methods};
 use std::collections::HashSet;
+use std::path::Path;
 
 /// How someone else can get at a volume's key file.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,13 +18,9 @@ pub enum KeyLeak {
 }
 
 fn has_constant_key(volume: &Volume) -> bool {
+    let constant = ["/dev/zero", "/dev/null", "/dev/full"].map(Path::new);
     let mut files = volume.boot_entries().filter_map(|entry| entry.key_file());
-    volume.has_constant_key
-        || files.any(|file| {
-            ["/dev/zero", "/dev/null", "/dev/full"]
-                .iter()
-                .any(|name| file.path.as_os_str() == *name)
-        })
+    volume.has_constant_key || files.any(|file| constant.contains(&file.path.as_path()))
 }
 
 /// A key file that no longer opens the volume gives nothing away.
@@ -49,22 +46,21 @@ fn opens_by_itself(volume: &Volume) -> bool {
 
 /// The names of the volumes that whoever has the machine can open, by themselves or with a key from another.
 pub fn exposed_volumes(survey: &Survey) -> HashSet<&str> {
-    let all = || survey.volumes.iter().chain(&survey.others);
-    let mut exposed: HashSet<&str> = HashSet::new();
-    let mut next: Vec<&Volume> = all().filter(|volume| opens_by_itself(volume)).collect();
-    while !next.is_empty() {
-        exposed.extend(next.iter().map(|volume| volume.name.as_str()));
-        let follows = |volume: &&Volume| {
-            key_copies(volume)
-                .iter()
-                .any(|copy| exposed_holder(copy, &exposed).is_some())
-        };
-        next = all()
-            .filter(|volume| !exposed.contains(volume.name.as_str()))
-            .filter(follows)
-            .collect();
+    let mut exposed = HashSet::new();
+    loop {
+        let count = exposed.len();
+        for volume in survey.volumes.iter().chain(&survey.others) {
+            let mut copies = key_copies(volume).iter();
+            if opens_by_itself(volume)
+                || copies.any(|copy| exposed_holder(copy, &exposed).is_some())
+            {
+                exposed.insert(volume.name.as_str());
+            }
+        }
+        if exposed.len() == count {
+            return exposed;
+        }
     }
-    exposed
 }
 
 /// A ZFS dataset shares the key of the encryption root above it.
@@ -81,11 +77,7 @@ fn exposed_holder<'a>(copy: &'a KeyCopy, exposed: &HashSet<&str>) -> Option<&'a 
 pub fn key_file(review: &mut Review) {
     let volume = review.volume;
     if has_constant_key(volume) {
-        return review.add(
-            Severity::Critical,
-            Fault::KeyFile(KeyLeak::Constant),
-            Remedy::Manual,
-        );
+        return review.add(Severity::Critical, Fault::KeyFile(KeyLeak::Constant));
     }
     for copy in key_copies(volume) {
         let holder = exposed_holder(copy, review.exposed).filter(|name| *name != volume.name);
@@ -101,28 +93,20 @@ pub fn key_file(review: &mut Review) {
         } else {
             continue;
         };
-        review.add(severity, Fault::KeyFile(leak), Remedy::Manual);
+        review.add(severity, Fault::KeyFile(leak));
     }
 }
 
 pub fn empty_passphrase(review: &mut Review) {
     let slots = review.volume.header.bound_slots().into_iter();
     for slot in slots.filter(|slot| slot.empty_passphrase == EmptyPassphrase::Opens) {
-        review.add(
-            Severity::Critical,
-            Fault::EmptyPassphrase(slot.number),
-            Remedy::Manual,
-        );
+        review.add(Severity::Critical, Fault::EmptyPassphrase(slot.number));
     }
 }
 
 pub fn tpm_unbound(review: &mut Review) {
     for token in methods::enrolled(review.volume).filter(|token| token.source.is_unbound()) {
-        review.add(
-            Severity::Critical,
-            Fault::TpmUnbound(token.kind.clone()),
-            Remedy::Manual,
-        );
+        review.add(Severity::Critical, Fault::TpmUnbound(token.kind.clone()));
     }
 }
 
@@ -137,7 +121,7 @@ pub fn no_recovery(review: &mut Review) {
     let is_whole =
         header.seen == Seen::Whole && review.volume.format != Some(VolumeFormat::BitLocker);
     if is_whole && !slots.is_empty() && needs_hardware {
-        review.add(Severity::Warning, Fault::NoRecovery, Remedy::Manual);
+        review.add(Severity::Warning, Fault::NoRecovery);
     }
 }
 
@@ -147,7 +131,6 @@ pub fn token_unused(review: &mut Review) {
             review.add(
                 Severity::Warning,
                 Fault::TokenUnused(token.source.clone(), why),
-                Remedy::Manual,
             );
         }
     }

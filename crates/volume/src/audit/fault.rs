@@ -53,12 +53,12 @@ pub struct Proposal {
 }
 
 impl Finding {
-    pub fn new(subject: &str, severity: Severity, fault: Fault, remedy: Remedy) -> Self {
+    pub fn new(subject: &str, severity: Severity, fault: Fault) -> Self {
         Self {
             subject: subject.into(),
             severity,
             fault,
-            remedy,
+            remedy: Remedy::Manual,
             is_accepted: false,
         }
     }
@@ -71,7 +71,7 @@ impl Finding {
     pub fn proposals(&self) -> &[Proposal] {
         match &self.remedy {
             Remedy::Change(proposals) => proposals,
-            _ => &[],
+            Remedy::Dump { .. } | Remedy::ListDrivers | Remedy::Manual => &[],
         }
     }
 
@@ -186,12 +186,20 @@ pub enum WeakKdf {
 pub struct SlowUnlock {
     /// For each slot that may be the one in daily use, in the order in which they are tried.
     pub waits: Vec<Wait>,
-    /// The slot that adds most to the longest wait, with its cost and its own seconds.
-    pub slowest: (u32, Cost, f64),
+    /// The slot that adds most to the longest wait.
+    pub slowest: SlotTime,
     /// A paste lacks a slot's hash or key size, so the times are the least that they can be.
     pub is_lower_bound: bool,
     /// False if the times are those of a typical machine.
     pub is_measured: bool,
+}
+
+/// What one try of a key slot adds to a wait.
+#[derive(Clone, Debug)]
+pub struct SlotTime {
+    pub slot: u32,
+    pub cost: Cost,
+    pub seconds: f64,
 }
 
 words! {

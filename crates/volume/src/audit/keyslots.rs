@@ -1,27 +1,27 @@
 //! The rules about key slots: how well they resist guessing, and how long they take to open.
 
-use super::fault::{Fault, Remedy, Severity, SlowUnlock, WeakKdf};
+use super::fault::SlotTime;
+use super::fault::{Fault, Severity, SlowUnlock, WeakKdf};
 use super::review::Review;
+use crate::Volume;
 use crate::methods::{self, Method};
 use crate::plan::Change;
+use crate::policy::WORTH_PRIORITY;
 use crate::policy::{FEWEST_PBKDF2_ITERATIONS, SLOW_UNLOCK, TOLERANCE};
+use crate::unlock::Wait;
 use crate::{Keyslot, Protection, Seen, Token, VolumeFormat, unlock};
+use cipher::kdf::Rates;
 use cipher::kdf::{Argon2, Cost};
 
 pub fn clear_key(review: &mut Review) {
     let is_bitlocker = review.volume.format == Some(VolumeFormat::BitLocker);
-    for slot in review
-        .volume
-        .header
-        .keyslots
-        .iter()
-        .filter(|slot| slot.is_clear)
-    {
+    let slots = review.volume.header.keyslots.iter();
+    for slot in slots.filter(|slot| slot.is_clear) {
         let fault = Fault::ClearKey {
             slot: slot.clone(),
             is_bitlocker,
         };
-        review.add(Severity::Critical, fault, Remedy::Manual);
+        review.add(Severity::Critical, fault);
     }
 }
 
@@ -29,14 +29,15 @@ pub fn luks1(review: &mut Review) {
     if review.volume.format == Some(VolumeFormat::Luks1) {
         let slots_seen = review.volume.header.seen != Seen::Nothing;
         let is_needed = review.volume.grub().is_some_and(|grub| !grub.has_luks2());
-        review.add_change(
-            if is_needed {
-                Severity::Suggestion
-            } else {
-                Severity::Warning
-            },
+        let severity = if is_needed {
+            Severity::Suggestion
+        } else {
+            Severity::Warning
+        };
+        review.add_with(
+            severity,
             Fault::Luks1 { slots_seen },
-            Change::HeaderVersion,
+            [Change::HeaderVersion],
         );
     }
 }
@@ -92,11 +93,8 @@ pub fn weak_kdf(review: &mut Review) {
             tokens,
             format: volume.format,
         };
-        if has_only_pbkdf2 {
-            review.add(severity, fault, Remedy::Manual);
-        } else {
-            review.add_change(severity, fault, Change::StrongerKdf { slot: slot.number });
-        }
+        let change = Change::StrongerKdf { slot: slot.number };
+        review.add_with(severity, fault, (!has_only_pbkdf2).then_some(change));
     }
 }
 
@@ -111,8 +109,38 @@ pub fn hashed_passphrase(review: &mut Review) {
             tokens: Vec::new(),
             format: volume.format,
         };
-        review.add(Severity::Critical, fault, Remedy::Manual);
+        review.add(Severity::Critical, fault);
     }
+}
+
+/// A key slot, with what one try of it adds to a wait.
+fn slot_time(volume: &Volume, number: u32, rates: &Rates) -> Option<SlotTime> {
+    let slot = volume.header.slot(number)?;
+    let in_grub = volume
+        .grub()
+        .map_or(0.0, |grub| grub.slowdown(slot.is_argon2()));
+    Some(SlotTime {
+        slot: number,
+        cost: slot.least_cost()?,
+        seconds: unlock::slot_seconds(volume, slot, rates)? * (1.0 + in_grub),
+    })
+}
+
+/// The first slot in daily use that waits behind `slowest`, and is much quicker by itself.
+fn held_up_slot(volume: &Volume, waits: &[Wait], slowest: &SlotTime, rates: &Rates) -> Option<u32> {
+    // GRUB takes no notice of priorities, and LUKS1 has none.
+    if volume.format != Some(VolumeFormat::Luks2) || volume.grub().is_some() {
+        return None;
+    }
+    let behind = waits
+        .iter()
+        .filter(|wait| wait.tried_first.contains(&slowest.slot));
+    let mut times = behind.filter_map(|wait| slot_time(volume, wait.slot, rates));
+    Some(
+        times
+            .find(|own| own.seconds < slowest.seconds * WORTH_PRIORITY)?
+            .slot,
+    )
 }
 
 pub fn slow_unlock(review: &mut Review) {
@@ -121,81 +149,40 @@ pub fn slow_unlock(review: &mut Review) {
     let aim = review.tools.unlock_time.0.as_secs_f64() * TOLERANCE;
     let limit = SLOW_UNLOCK.max(aim);
     let waits = unlock::waits(volume, rates).unwrap_or_default();
-    let Some(longest) = waits
-        .iter()
-        .max_by(|one, other| one.seconds.total_cmp(&other.seconds))
-    else {
+    let too_long = waits.iter().filter(|wait| wait.seconds > limit);
+    let Some(longest) = too_long.max_by(|one, other| one.seconds.total_cmp(&other.seconds)) else {
         return;
     };
-    if longest.seconds <= limit {
-        return;
-    }
 
-    // Each slot on the way, with what it adds to the wait.
-    let own = |number: &u32| {
-        let slot = volume.header.slot(*number)?;
-        let in_grub = volume
-            .grub()
-            .map_or(0.0, |grub| grub.slowdown(slot.is_argon2()));
-        Some((
-            *number,
-            slot.least_cost()?,
-            unlock::slot_seconds(volume, slot, rates)? * (1.0 + in_grub),
-        ))
-    };
-    let mut tried: Vec<(u32, Cost, f64)> = longest
-        .tried_first
-        .iter()
-        .chain([&longest.slot])
-        .filter_map(own)
+    let numbers = longest.tried_first.iter().chain([&longest.slot]);
+    let mut tried: Vec<SlotTime> = numbers
+        .filter_map(|number| slot_time(volume, *number, rates))
         .collect();
-    tried.sort_by(|one, other| other.2.total_cmp(&one.2));
+    tried.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
     let Some(slowest) = tried.first().cloned() else {
         return;
     };
 
-    // GRUB takes no notice of priorities, and LUKS1 has none.
-    let has_priorities = volume.format == Some(VolumeFormat::Luks2) && volume.grub().is_none();
-    let is_held_up = |wait: &&unlock::Wait| {
-        wait.tried_first.contains(&slowest.0)
-            && own(&wait.slot).is_some_and(|own| own.2 < slowest.2 / 2.0)
-    };
-    let priority = waits
-        .iter()
-        .find(is_held_up)
-        .filter(|_| has_priorities)
-        .map(|wait| Change::Priority { slot: wait.slot });
-    let slow = tried.iter().filter(|(_, _, seconds)| *seconds > aim);
-    let changes = priority
-        .into_iter()
-        .chain(slow.map(|(slot, ..)| Change::FasterKdf { slot: *slot }));
-    let proposals: Vec<_> = changes.map(|change| review.proposal(change)).collect();
+    let held_up = held_up_slot(volume, &waits, &slowest, rates);
+    let mut changes = Vec::from_iter(held_up.map(|slot| Change::Priority { slot }));
+    for slow in tried.iter().filter(|one| one.seconds > aim) {
+        changes.push(Change::FasterKdf { slot: slow.slot });
+    }
 
-    // If the first slot is quick, only someone who uses a later one waits.
     let is_at_floor = tried.len() == 1
-        && matches!(&slowest.1, Cost::Pbkdf2 { hash, iterations, .. } if *iterations <= Cost::least_iterations(hash));
+        && matches!(&slowest.cost, Cost::Pbkdf2 { hash, iterations, .. } if *iterations <= Cost::least_iterations(hash));
+    // If the first slot is quick, only someone who uses a later one waits.
     let severity = if waits[0].seconds > limit && !is_at_floor {
         Severity::Warning
     } else {
         Severity::Suggestion
     };
-    let remedy = if proposals.is_empty() {
-        Remedy::Manual
-    } else {
-        Remedy::Change(proposals)
+    let mut slots = volume.header.keyslots.iter();
+    let evidence = SlowUnlock {
+        waits,
+        slowest,
+        is_lower_bound: slots.any(|slot| slot.cost() != slot.least_cost()),
+        is_measured: rates.is_measured,
     };
-    review.add(
-        severity,
-        Fault::SlowUnlock(SlowUnlock {
-            waits,
-            slowest,
-            is_lower_bound: volume
-                .header
-                .keyslots
-                .iter()
-                .any(|slot| slot.cost() != slot.least_cost()),
-            is_measured: rates.is_measured,
-        }),
-        remedy,
-    );
+    review.add_with(severity, Fault::SlowUnlock(evidence), changes);
 }

@@ -1,28 +1,15 @@
 //! The findings that come from errors and warnings in a paste.
 
-use super::fault::{Fault, Finding, Remedy, Severity};
-use crate::{Keyslot, Message, Protection, Survey, Volume};
+use super::fault::{Fault, Finding, Severity};
+use crate::{Message, Survey};
+use itertools::Itertools;
 use std::collections::BTreeSet;
-use system::units::Bytes;
-
-/// The one volume that a message can be about, if there is only one.
-fn only<'a>(mut volumes: impl Iterator<Item = &'a Volume>) -> Option<&'a Volume> {
-    volumes.next().filter(|_| volumes.next().is_none())
-}
-
-fn memory(slot: &Keyslot) -> Option<(Option<u32>, Bytes)> {
-    match slot.protection {
-        Protection::Argon2 { memory, .. } => Some((slot.number, memory?)),
-        _ => None,
-    }
-}
 
 /// `known` are the findings so far, which may cover a message already.
 pub fn findings(survey: &Survey, known: &[Finding]) -> Vec<Finding> {
     let volumes = || survey.volumes.iter();
     let mut all = Vec::new();
-    let mut add =
-        |name: &str, fault| all.push(Finding::new(name, Severity::Warning, fault, Remedy::Manual));
+    let mut add = |name: &str, fault| all.push(Finding::new(name, Severity::Warning, fault));
     let mut sectors = BTreeSet::new();
     let unused = known
         .iter()
@@ -41,7 +28,9 @@ pub fn findings(survey: &Survey, known: &[Finding]) -> Vec<Finding> {
         }
     }
     if let Some(first) = sectors.first() {
-        let volume = only(volumes().filter(|volume| volume.has_integrity()));
+        let volume = volumes()
+            .filter(|volume| volume.has_integrity())
+            .exactly_one();
         let fault = Fault::IntegrityError {
             first: *first,
             count: sectors.len(),
@@ -49,10 +38,12 @@ pub fn findings(survey: &Survey, known: &[Finding]) -> Vec<Finding> {
         add(volume.map_or("", |volume| &volume.name), fault);
     }
     if survey.messages.contains(&Message::TooLittleMemory) {
-        let volume = only(volumes().filter(|volume| !volume.header.keyslots.is_empty()));
+        let volume = volumes()
+            .filter(|volume| !volume.header.keyslots.is_empty())
+            .exactly_one();
         let slots = volume.iter().flat_map(|volume| volume.header.bound_slots());
         let largest = slots
-            .filter_map(memory)
+            .filter_map(|slot| Some((slot.number, slot.memory()?)))
             .rev()
             .max_by_key(|(_, memory)| *memory);
         add(

@@ -11,14 +11,16 @@ mod unjudged;
 
 pub use drivers::DriverChoice;
 pub use exposure::KeyLeak;
-pub use fault::{Fault, Finding, FindingName, Proposal, Remedy, Severity, SlowUnlock, WeakKdf};
+pub use fault::{
+    Fault, Finding, FindingName, Proposal, Remedy, Severity, SlotTime, SlowUnlock, WeakKdf,
+};
 pub use unjudged::Unjudged;
 
 use crate::plan::{self, Change, Fix, Tools};
 use crate::{Survey, Unencrypted, Volume};
 use cipher::Keyed;
 use cipher::drivers::Implementation;
-use indexmap::IndexSet;
+use itertools::Itertools;
 use review::Review;
 use std::collections::HashSet;
 
@@ -49,6 +51,13 @@ pub struct Accepted {
     pub subject: Option<String>,
 }
 
+impl Accepted {
+    fn covers(&self, finding: &Finding) -> bool {
+        self.finding == finding.fault.name()
+            && self.subject.iter().all(|name| *name == finding.subject)
+    }
+}
+
 impl std::str::FromStr for Accepted {
     type Err = String;
 
@@ -63,15 +72,17 @@ impl std::str::FromStr for Accepted {
 
 impl Wishes {
     fn accept(&self, finding: &Finding) -> bool {
-        let mut named = self
-            .accepted
-            .iter()
-            .filter(|one| one.finding == finding.fault.name());
-        named.any(|one| {
-            one.subject
-                .as_ref()
-                .is_none_or(|subject| *subject == finding.subject)
-        })
+        self.accepted.iter().any(|one| one.covers(finding))
+    }
+
+    /// What a weak cipher is replaced with.
+    fn cipher(&self) -> Keyed {
+        for change in &self.requested {
+            if let Change::Cipher(keyed) = change {
+                return keyed.clone();
+            }
+        }
+        Keyed::built_in(cipher::DEFAULT)
     }
 
     pub fn include(&self, name: FindingName) -> bool {
@@ -117,12 +128,9 @@ pub fn audit(evidence: &Evidence, wishes: &Wishes) -> Audit {
             Unencrypted::Member | Unencrypted::Path | Unencrypted::Dataset => Severity::Critical,
             Unencrypted::Swap | Unencrypted::Mount => Severity::Warning,
         };
-        audit.findings.push(Finding::new(
-            subject,
-            severity,
-            Fault::Unencrypted(*kind),
-            Remedy::Manual,
-        ));
+        audit
+            .findings
+            .push(Finding::new(subject, severity, Fault::Unencrypted(*kind)));
     }
     audit
         .findings
@@ -133,12 +141,9 @@ pub fn audit(evidence: &Evidence, wishes: &Wishes) -> Audit {
     }
     if !unjudged.is_empty() {
         let fault = Fault::NotJudged(unjudged);
-        audit.findings.push(Finding::new(
-            "",
-            Severity::Suggestion,
-            fault,
-            Remedy::Manual,
-        ));
+        audit
+            .findings
+            .push(Finding::new("", Severity::Suggestion, fault));
     }
 
     for finding in &mut audit.findings {
@@ -149,10 +154,8 @@ pub fn audit(evidence: &Evidence, wishes: &Wishes) -> Audit {
 }
 
 /// Repeating a command after an interruption must not rewrite the disk a second time.
-fn is_in_use(volume: &Volume, change: &Change) -> bool {
-    let has_cipher =
-        |keyed: &Keyed| volume.spec() == Some(&keyed.spec) && volume.key_bits() == Some(keyed.bits);
-    matches!(change, Change::Cipher(keyed) if has_cipher(keyed))
+fn is_made_already(volume: &Volume, change: &Change) -> bool {
+    matches!(change, Change::Cipher(keyed) if volume.has_cipher(keyed))
         || (*change == Change::SectorSize
             && volume.sector_size() == Some(crate::suits::LARGE_SECTOR))
 }
@@ -166,15 +169,11 @@ impl Audit {
         wishes: &Wishes,
     ) {
         let volume = &evidence.survey.volumes[place];
-        let chosen_cipher = wishes.requested.iter().find_map(|change| match change {
-            Change::Cipher(keyed) => Some(keyed.clone()),
-            _ => None,
-        });
         let mut review = Review {
             volume,
             has_aes: evidence.has_aes,
             tools: &evidence.tools,
-            new_cipher: chosen_cipher.unwrap_or_else(|| Keyed::built_in(cipher::DEFAULT)),
+            new_cipher: wishes.cipher(),
             exposed,
             findings: Vec::new(),
         };
@@ -183,7 +182,7 @@ impl Audit {
         let mut requests: Vec<Proposal> = wishes
             .requested
             .iter()
-            .filter(|change| !is_in_use(volume, change))
+            .filter(|change| !is_made_already(volume, change))
             .map(|change| review.proposal(change.clone()))
             .collect();
         let mut proposals: Vec<(FindingName, &mut Proposal)> = requests
@@ -216,18 +215,15 @@ impl Audit {
             let served = proposals
                 .iter()
                 .filter(|(_, one)| fix.changes.contains(&one.change));
-            let names: IndexSet<FindingName> = served.map(|(name, _)| *name).collect();
             self.fixes.push(VolumeFix {
                 volume: place,
-                findings: names.into_iter().collect(),
+                findings: served.map(|(name, _)| *name).unique().collect(),
                 fix,
             });
         }
-        self.requests.extend(
-            requests
-                .into_iter()
-                .map(|request| (volume.name.clone(), request)),
-        );
+        for request in requests {
+            self.requests.push((volume.name.clone(), request));
+        }
         self.findings.extend(review.findings);
     }
 }

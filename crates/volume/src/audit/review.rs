@@ -19,9 +19,27 @@ pub struct Review<'a> {
 }
 
 impl Review<'_> {
-    pub fn add(&mut self, severity: Severity, fault: Fault, remedy: Remedy) {
-        self.findings
-            .push(Finding::new(&self.volume.name, severity, fault, remedy));
+    /// Adds a finding that the user has to see to by hand.
+    pub fn add(&mut self, severity: Severity, fault: Fault) {
+        self.add_with(severity, fault, []);
+    }
+
+    /// Adds a finding with the changes that would settle it, the cheapest first.
+    pub fn add_with(
+        &mut self,
+        severity: Severity,
+        fault: Fault,
+        changes: impl IntoIterator<Item = Change>,
+    ) {
+        let mut finding = Finding::new(&self.volume.name, severity, fault);
+        let proposals: Vec<Proposal> = changes
+            .into_iter()
+            .map(|change| self.proposal(change))
+            .collect();
+        if !proposals.is_empty() {
+            finding.remedy = Remedy::Change(proposals);
+        }
+        self.findings.push(finding);
     }
 
     /// A change that is not planned yet.
@@ -31,9 +49,5 @@ impl Review<'_> {
             format: self.volume.format,
             outcome: None,
         }
-    }
-
-    pub fn add_change(&mut self, severity: Severity, fault: Fault, change: Change) {
-        self.add(severity, fault, Remedy::Change(vec![self.proposal(change)]));
     }
 }

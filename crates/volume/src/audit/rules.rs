@@ -9,11 +9,12 @@ use crate::methods::{self, Method};
 use crate::plan::Change;
 use crate::suits::LARGE_SECTOR;
 use crate::{
-    Content, HeaderPlace, HeaderTrouble, LayerKind, Mode, Role, SectorRisk, Segment,
-    SegmentEncryption, StackLayer, Volume, VolumeFormat, next_boot,
+    Content, HeaderPlace, HeaderTrouble, LayerKind, Mode, SectorRisk, Segment, SegmentEncryption,
+    StackLayer, Volume, VolumeFormat, next_boot,
 };
 use cipher::Security;
 use cipher::drivers::Acceleration;
+use itertools::Itertools;
 use lazy_regex::regex;
 use system::units::Bytes;
 
@@ -51,7 +52,7 @@ pub const RULES: &[fn(&mut Review)] = &[
 
 fn key_exposed(review: &mut Review) {
     if review.volume.key_exposed {
-        review.add_change(Severity::Critical, Fault::KeyExposed, Change::Key);
+        review.add_with(Severity::Critical, Fault::KeyExposed, [Change::Key]);
     }
 }
 
@@ -64,37 +65,41 @@ fn not_encrypted(review: &mut Review) {
         return;
     }
 
-    let total = |segments: &[&Segment]| {
-        let add = |sum: u64, one: &&Segment| sum.checked_add(one.length?.0);
-        segments.iter().try_fold(0, add).map(Bytes)
-    };
-    let rest = |other: &[&Segment]| Some(Bytes(volume.size?.0.checked_sub(total(other)?.0)?));
     let mode = volume.reencryption.and_then(|state| state.mode);
     let fault = Fault::Plaintext {
-        plain: total(&plain).or(rest(&encrypted)),
-        encrypted: total(&encrypted).or(rest(&plain)),
+        plain: amount(volume, &plain, &encrypted),
+        encrypted: amount(volume, &encrypted, &plain),
         mode,
     };
 
     // Resuming a decryption is no remedy for plaintext.
-    if volume.reencryption.is_some() && mode != Some(Mode::Decrypt) {
-        review.add_change(Severity::Critical, fault, Change::Resume);
-    } else {
-        review.add(Severity::Critical, fault, Remedy::Manual);
-    }
+    let can_resume = volume.reencryption.is_some() && mode != Some(Mode::Decrypt);
+    review.add_with(
+        Severity::Critical,
+        fault,
+        can_resume.then_some(Change::Resume),
+    );
+}
+
+/// The bytes in some of a volume's segments. If one runs to the end, they are what the others leave.
+fn amount(volume: &Volume, segments: &[&Segment], others: &[&Segment]) -> Option<Bytes> {
+    Segment::total(segments).or_else(|| {
+        volume
+            .size?
+            .0
+            .checked_sub(Segment::total(others)?.0)
+            .map(Bytes)
+    })
 }
 
 fn reencrypting(review: &mut Review) {
     if let Some(state) = review.volume.reencryption {
         let requirements = review.volume.header.requirements.clone();
-        review.add_change(
-            Severity::Warning,
-            Fault::Reencrypting {
-                state,
-                requirements,
-            },
-            Change::Resume,
-        );
+        let fault = Fault::Reencrypting {
+            state,
+            requirements,
+        };
+        review.add_with(Severity::Warning, fault, [Change::Resume]);
     }
 }
 
@@ -103,91 +108,47 @@ fn next_boot(review: &mut Review) {
     if failures.is_empty() {
         return;
     }
-    if next_boot::rebuild_should_mend(review.volume, &failures) {
-        review.add_change(
-            Severity::Critical,
-            Fault::NextBoot(failures),
-            Change::RebuildInitramfs,
-        );
-    } else {
-        review.add(
-            Severity::Critical,
-            Fault::NextBoot(failures),
-            Remedy::Manual,
-        );
-    }
+    let rebuild = next_boot::rebuild_should_mend(review.volume, &failures)
+        .then_some(Change::RebuildInitramfs);
+    review.add_with(Severity::Critical, Fault::NextBoot(failures), rebuild);
 }
 
 /// The boot fails only for a passphrase with a key that differs, which cannot be known.
 fn keyboard_layout(review: &mut Review) {
     let volume = review.volume;
-    let image = volume.system.as_ref().and_then(|system| system.image());
     let is_typed = methods::of(volume).contains(&Method::Passphrase)
         && !next_boot::boot_reads(volume).any(|entry| entry.has_key_file());
-    let Some(layouts) = image
-        .and_then(|image| image.layouts.clone())
-        .filter(|_| is_typed)
-    else {
-        return;
-    };
-    if layouts.rebuild_mends {
-        review.add_change(
-            Severity::Warning,
-            Fault::KeyboardLayout(layouts),
-            Change::RebuildInitramfs,
-        );
-    } else {
-        review.add(
-            Severity::Warning,
-            Fault::KeyboardLayout(layouts),
-            Remedy::Manual,
-        );
+    if is_typed && let Some(layouts) = volume.image().and_then(|image| image.layouts.clone()) {
+        let rebuild = layouts.rebuild_mends.then_some(Change::RebuildInitramfs);
+        review.add_with(Severity::Warning, Fault::KeyboardLayout(layouts), rebuild);
     }
 }
 
 fn header_damaged(review: &mut Review) {
     if review.volume.header.trouble == Some(HeaderTrouble::DamagedCopy) {
-        review.add_change(
+        review.add_with(
             Severity::Warning,
             Fault::HeaderDamaged,
-            Change::RepairHeader,
+            [Change::RepairHeader],
         );
     }
 }
 
 fn hardware_only(review: &mut Review) {
-    if review
-        .volume
-        .current_segments()
-        .any(|one| one.content == Content::HardwareOnly)
-    {
-        review.add(Severity::Warning, Fault::HardwareOnly, Remedy::Manual);
+    let mut segments = review.volume.current_segments();
+    if segments.any(|one| one.content == Content::HardwareOnly) {
+        review.add(Severity::Warning, Fault::HardwareOnly);
     }
 }
 
 /// Each cipher that holds data now, or will when a re-encryption ends.
-fn ciphers(volume: &Volume) -> Vec<&SegmentEncryption> {
-    let segments = volume
-        .segments
-        .iter()
-        .filter(|one| one.role != Role::Previous);
-    let mut distinct: Vec<&SegmentEncryption> = Vec::new();
-    for encryption in segments.filter_map(Segment::encryption) {
-        if distinct
-            .iter()
-            .all(|other| other.cipher != encryption.cipher)
-        {
-            distinct.push(encryption);
-        }
-    }
-    distinct
+fn ciphers(volume: &Volume) -> impl Iterator<Item = &SegmentEncryption> {
+    let all = volume.lasting_segments().filter_map(Segment::encryption);
+    all.unique_by(|one| &one.cipher)
 }
 
 fn short_iv(review: &mut Review) {
-    let Some(encryption) = ciphers(review.volume)
-        .into_iter()
-        .find(|one| one.has_short_iv())
-    else {
+    let Some(encryption) = ciphers(review.volume).find(|one| one.has_short_iv()) else {
         return;
     };
     let unit = encryption
@@ -202,11 +163,8 @@ fn short_iv(review: &mut Review) {
         Some(_) => Severity::Suggestion,
         None => Severity::Warning,
     };
-    review.add_change(
-        severity,
-        Fault::ShortIv { reach, size },
-        Change::Cipher(review.new_cipher.clone()),
-    );
+    let change = Change::Cipher(review.new_cipher.clone());
+    review.add_with(severity, Fault::ShortIv { reach, size }, [change]);
 }
 
 fn weak_cipher(review: &mut Review) {
@@ -214,24 +172,15 @@ fn weak_cipher(review: &mut Review) {
         let Some((cipher, rating)) = encryption.cipher.clone().zip(encryption.rating()) else {
             continue;
         };
-        match rating.security {
+        let change = Change::Cipher(review.new_cipher.clone());
+        let security = rating.security;
+        let fault = Fault::Cipher { cipher, rating };
+        match security {
             Security::Sound => {}
             // Not knowing a cipher is no reason to rewrite every sector.
-            Security::Unknown => review.add(
-                Severity::Suggestion,
-                Fault::Cipher { cipher, rating },
-                Remedy::Manual,
-            ),
-            Security::Legacy => review.add_change(
-                Severity::Warning,
-                Fault::Cipher { cipher, rating },
-                Change::Cipher(review.new_cipher.clone()),
-            ),
-            Security::Broken => review.add_change(
-                Severity::Critical,
-                Fault::Cipher { cipher, rating },
-                Change::Cipher(review.new_cipher.clone()),
-            ),
+            Security::Unknown => review.add(Severity::Suggestion, fault),
+            Security::Legacy => review.add_with(Severity::Warning, fault, [change]),
+            Security::Broken => review.add_with(Severity::Critical, fault, [change]),
         }
     }
 }
@@ -263,7 +212,7 @@ fn small_sectors(review: &mut Review) {
     let fault = Fault::SmallSectors {
         disk_is_known: volume.backing.physical_sector.is_some(),
     };
-    review.add_change(severity, fault, Change::SectorSize);
+    review.add_with(severity, fault, [Change::SectorSize]);
 }
 
 fn misaligned(review: &mut Review) {
@@ -273,11 +222,7 @@ fn misaligned(review: &mut Review) {
         && !offset.0.is_multiple_of(stripe.0)
         && !volume.has_integrity()
     {
-        review.add(
-            Severity::Warning,
-            Fault::Misaligned { offset, stripe },
-            Remedy::Manual,
-        );
+        review.add(Severity::Warning, Fault::Misaligned { offset, stripe });
     }
 }
 
@@ -300,26 +245,23 @@ pub fn slow_driver(
     kind: Acceleration,
     has_aes: Option<bool>,
 ) -> Option<Finding> {
-    let is_slow =
-        [Acceleration::None, Acceleration::BlockByBlock].contains(&kind) && has_aes != Some(false);
+    let is_slow = [Acceleration::None, Acceleration::BlockByBlock].contains(&kind);
+    if !is_slow || has_aes == Some(false) {
+        return None;
+    }
     let cpu_has_aes = has_aes == Some(true);
-
-    is_slow.then(|| Finding {
-        subject: subject.into(),
-        severity: if cpu_has_aes {
-            Severity::Warning
-        } else {
-            Severity::Suggestion
-        },
-        fault: Fault::GenericDriver {
-            driver: driver.into(),
-            cpu_has_aes,
-            is_geli: driver == "software",
-            is_block_by_block: kind == Acceleration::BlockByBlock,
-        },
-        remedy: Remedy::Manual,
-        is_accepted: false,
-    })
+    let severity = if cpu_has_aes {
+        Severity::Warning
+    } else {
+        Severity::Suggestion
+    };
+    let fault = Fault::GenericDriver {
+        driver: driver.into(),
+        cpu_has_aes,
+        is_geli: driver == "software",
+        is_block_by_block: kind == Acceleration::BlockByBlock,
+    };
+    Some(Finding::new(subject, severity, fault))
 }
 
 fn swap_by_name(review: &mut Review) {
@@ -330,23 +272,15 @@ fn swap_by_name(review: &mut Review) {
         && entry.formats
         && unstable.is_match(&entry.line.device)
     {
-        review.add(
-            Severity::Warning,
-            Fault::SwapByName {
-                device: entry.line.device.clone(),
-            },
-            Remedy::Manual,
-        );
+        let device = entry.line.device.clone();
+        review.add(Severity::Warning, Fault::SwapByName { device });
     }
 }
 
 fn implicit_cipher(review: &mut Review) {
     let one_time_key = review.volume.one_time_key;
-    if let Some(entry) = review
-        .volume
-        .crypttab
-        .as_ref()
-        .filter(|entry| !entry.implicit.is_empty())
+    if let Some(entry) = &review.volume.crypttab
+        && !entry.implicit.is_empty()
     {
         let severity = if one_time_key {
             Severity::Suggestion
@@ -357,7 +291,7 @@ fn implicit_cipher(review: &mut Review) {
             missing: entry.implicit.clone(),
             one_time_key,
         };
-        review.add(severity, fault, Remedy::Manual);
+        review.add(severity, fault);
     }
 }
 
@@ -366,7 +300,7 @@ fn slow_cipher(review: &mut Review) {
     if volume.format == Some(VolumeFormat::Zfs)
         && volume.spec().is_some_and(|spec| spec.mode == "ccm")
     {
-        review.add(Severity::Suggestion, Fault::SlowCipher, Remedy::Manual);
+        review.add(Severity::Suggestion, Fault::SlowCipher);
     }
 }
 
@@ -412,11 +346,11 @@ fn trim_blocked(review: &mut Review) {
         layers,
         issuer: discards.issuer,
     };
-    if can_fix {
-        review.add_change(Severity::Warning, fault, Change::Discards);
-    } else {
-        review.add(Severity::Warning, fault, Remedy::Manual);
-    }
+    review.add_with(
+        Severity::Warning,
+        fault,
+        can_fix.then_some(Change::Discards),
+    );
 }
 
 fn discards(review: &mut Review) {
@@ -432,7 +366,7 @@ fn discards(review: &mut Review) {
         .iter()
         .any(|one| matches!(one.fault, Fault::TrimBlocked { .. }));
     if is_allowed && !is_blocked {
-        review.add(Severity::Suggestion, Fault::Discards, Remedy::Manual);
+        review.add(Severity::Suggestion, Fault::Discards);
     }
 }
 
@@ -462,14 +396,13 @@ fn not_judged(review: &mut Review) {
     let detached = names_header || (volume.is_luks() && starts_at_zero);
     let is_in_geli_dump =
         volume.format == Some(VolumeFormat::Geli) && parts.contains(&Unjudged::Iterations);
-    let remedy = if is_in_geli_dump || (has_dump && parts.iter().any(Unjudged::is_in_a_dump)) {
-        Remedy::Dump {
+    let needs_dump = is_in_geli_dump || (has_dump && parts.iter().any(Unjudged::is_in_a_dump));
+    let mut finding = Finding::new(&volume.name, Severity::Suggestion, Fault::NotJudged(parts));
+    if needs_dump {
+        finding.remedy = Remedy::Dump {
             format: volume.format,
             detached,
-        }
-    } else {
-        Remedy::Manual
-    };
-
-    review.add(Severity::Suggestion, Fault::NotJudged(parts), remedy);
+        };
+    }
+    review.findings.push(finding);
 }

@@ -1,9 +1,10 @@
 //! What an audit would need to know of a volume, and does not.
 
 use crate::{
-    Content, EmptyPassphrase, HeaderPlace, HeaderTrouble, KeySource, Protection, Role, Seen, Token,
+    Content, EmptyPassphrase, HeaderPlace, HeaderTrouble, KeySource, Protection, Seen, Token,
     Volume, VolumeFormat, Withheld, methods, next_boot,
 };
+use crate::{Keyslot, Segment, SegmentEncryption};
 use system::paste::Unread;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -107,91 +108,57 @@ fn of_unlocking(volume: &Volume) -> Vec<Unjudged> {
 }
 
 fn of_data(volume: &Volume) -> Vec<Unjudged> {
-    let segments = || {
-        volume
-            .segments
-            .iter()
-            .filter(|one| one.role != Role::Previous)
-    };
-    let encrypted = || segments().filter_map(|one| one.encryption());
-    let has_sectors = !matches!(
-        volume.format,
-        Some(
-            VolumeFormat::Zfs
-                | VolumeFormat::Fscrypt
-                | VolumeFormat::Stacked
-                | VolumeFormat::Bcachefs
-        )
-    );
+    let encrypted: Vec<&SegmentEncryption> = volume
+        .lasting_segments()
+        .filter_map(Segment::encryption)
+        .collect();
     let is_unseen = volume.segments.is_empty();
+    let mut parts = Vec::new();
+    if is_unseen || encrypted.iter().any(|one| one.cipher.is_none()) {
+        parts.push(Unjudged::DataCipher);
+    }
     let is_null = volume
         .encryption()
         .is_some_and(|one| one.strength() == Some(0));
-    let has_unknown = segments().any(|one| one.content == Content::Unknown);
-
-    let parts = [
-        (
-            is_unseen || encrypted().any(|one| one.cipher.is_none()),
-            Unjudged::DataCipher,
-        ),
-        (
-            !is_null && encrypted().any(|one| one.key_bits.is_none()),
-            Unjudged::KeySize,
-        ),
-        (
-            has_sectors && (is_unseen || encrypted().any(|one| one.sector_size.is_none())),
-            Unjudged::SectorSize,
-        ),
-        (
-            has_unknown && volume.header.unknown.is_empty(),
-            Unjudged::UnknownSegment,
-        ),
-    ];
+    if !is_null && encrypted.iter().any(|one| one.key_bits.is_none()) {
+        parts.push(Unjudged::KeySize);
+    }
+    let has_sectors = !volume.format.is_some_and(VolumeFormat::encrypts_files);
+    if has_sectors && (is_unseen || encrypted.iter().any(|one| one.sector_size.is_none())) {
+        parts.push(Unjudged::SectorSize);
+    }
+    let mut segments = volume.lasting_segments();
+    if segments.any(|one| one.content == Content::Unknown) && volume.header.unknown.is_empty() {
+        parts.push(Unjudged::UnknownSegment);
+    }
     parts
-        .into_iter()
-        .filter_map(|(applies, part)| applies.then_some(part))
-        .collect()
+}
+
+fn cost_is_unseen(slot: &Keyslot) -> bool {
+    match slot.protection {
+        Protection::Unknown => true,
+        Protection::Pbkdf2 { iterations, .. } => iterations.is_none(),
+        Protection::Argon2 { .. } => slot.cost().is_none(),
+        Protection::TrueCrypt | Protection::BitLocker(_) => false,
+    }
 }
 
 fn of_header(volume: &Volume) -> Vec<Unjudged> {
     let header = &volume.header;
-    let mut parts = Vec::from_iter(
-        header
-            .trouble
-            .clone()
-            .filter(|trouble| *trouble != HeaderTrouble::DamagedCopy)
-            .map(Unjudged::Header),
-    );
+    let slots = &header.keyslots;
+    let mut parts = Vec::new();
+    if let Some(trouble) = &header.trouble
+        && *trouble != HeaderTrouble::DamagedCopy
+    {
+        parts.push(Unjudged::Header(trouble.clone()));
+    }
     if !header.unknown.is_empty() {
         parts.push(Unjudged::Unknown(header.unknown.clone()));
     }
-
-    let cost_is_unseen = |protection: &Protection| {
-        matches!(
-            protection,
-            Protection::Unknown
-                | Protection::Pbkdf2 {
-                    iterations: None,
-                    ..
-                }
-                | Protection::Argon2 { memory: None, .. }
-                | Protection::Argon2 { passes: None, .. }
-                | Protection::Argon2 { threads: None, .. }
-        )
-    };
-    if header
-        .keyslots
-        .iter()
-        .any(|slot| cost_is_unseen(&slot.protection))
-    {
+    if slots.iter().any(cost_is_unseen) {
         parts.push(Unjudged::SlotCost);
     }
-
-    if header
-        .keyslots
-        .iter()
-        .any(|slot| header.may_have_unseen_token(slot))
-    {
+    if slots.iter().any(|slot| header.may_have_unseen_token(slot)) {
         parts.push(Unjudged::SlotToken);
     }
 

@@ -60,7 +60,7 @@ pub fn holds_folder(stack: &[Dev], folder: &Path) -> bool {
 /// The name of its mapping, if it is a logical volume that only maps ranges of other devices.
 fn linear_volume(dev: Dev) -> Option<String> {
     let name = dev
-        .attribute("dm/name")
+        .dm_name()
         .filter(|_| dev.kind() == Kind::LogicalVolume)?;
     let table = dm::table(&name).ok()?;
     table

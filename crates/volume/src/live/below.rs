@@ -3,7 +3,7 @@
 use super::above::with_all_above;
 use super::devices::device_path;
 use super::{files, freebsd, mapping, superblock};
-use crate::{Filesystem, SWAP, Storage};
+use crate::{Filesystem, Storage};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::HashSet;
 use std::path::Path;
@@ -33,7 +33,7 @@ fn encrypts(dev: Dev) -> bool {
         return dev.kind() == Kind::Crypt && !mapping::is_helper(dev);
     }
     // One that cannot be read is taken for a volume, and reading that then says what is needed.
-    let table = dm::table(&dev.attribute("dm/name").unwrap_or_default());
+    let table = dm::table(&dev.dm_name().unwrap_or_default());
     table.map_or(true, |lines| {
         lines.iter().any(|line| line.kind.ends_with("crypt"))
     })
@@ -86,10 +86,7 @@ impl Below {
     }
 
     pub fn storage(&self) -> Storage {
-        let names = self
-            .mappings
-            .iter()
-            .filter_map(|dev| dev.attribute("dm/name"));
+        let names = self.mappings.iter().filter_map(|dev| dev.dm_name());
         Storage {
             volumes: names.chain(self.others.iter().cloned()).collect(),
             plain: self.plain.iter().copied().map(device_path).collect(),
@@ -209,29 +206,27 @@ pub fn filesystems() -> Result<Vec<Filesystem>> {
     if is_freebsd() {
         return freebsd::filesystems();
     }
-    let filesystem = |mounts: Vec<Mount>| {
-        let first = &mounts[0];
-        let mut points: Vec<_> = mounts.iter().map(|mount| mount.point.clone()).collect();
-        points.sort_by_key(|point| point.as_os_str().len());
-        Filesystem {
-            storage: storage_of_path(&points[0]),
-            kind: first.filesystem.clone(),
-            is_writable: first.options.iter().any(|option| option == "rw"),
-            points,
-        }
-    };
     Ok(by_filesystem().into_values().map(filesystem).collect())
+}
+
+fn filesystem(mounts: Vec<Mount>) -> Filesystem {
+    let first = &mounts[0];
+    let mut points: Vec<_> = mounts.iter().map(|mount| mount.point.clone()).collect();
+    points.sort_by_key(|point| point.as_os_str().len());
+    Filesystem {
+        storage: storage_of_path(&points[0]),
+        kind: first.filesystem.clone(),
+        is_writable: first.options.iter().any(|option| option == "rw"),
+        points,
+    }
 }
 
 pub fn swaps() -> Result<Vec<Filesystem>> {
     if is_freebsd() {
         return freebsd::swaps();
     }
-    let area = |path: std::path::PathBuf| Filesystem {
-        storage: storage_of_path(&path),
-        points: vec![path],
-        kind: SWAP.into(),
-        is_writable: true,
-    };
-    Ok(mounts::swaps().into_iter().map(area).collect())
+    let areas = mounts::swaps().into_iter();
+    Ok(areas
+        .map(|path| Filesystem::swap(storage_of_path(&path), path))
+        .collect())
 }

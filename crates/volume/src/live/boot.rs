@@ -8,6 +8,7 @@ use crate::next_boot::BootImage;
 use crate::read::luks::header;
 use crate::read::{command_line, crypttab};
 use crate::{BootEntry, BootSource, Grub, KeySource, Reason, System, Volume, Withheld};
+use itertools::Itertools;
 use lazy_regex::regex;
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -15,7 +16,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use system::host::block::{Dev, Kind};
-use system::host::{self, mounts, tool};
+use system::host::{self, mounts};
 
 pub struct Boot {
     root: PathBuf,
@@ -154,10 +155,10 @@ impl Boot {
             holds_root || grub.is_some() || all.iter().any(|entry| !entry.device.is_empty());
         entries.extend(default_key_file(&self.root, &all));
 
-        let next_command_line = image
+        let boots_in_fips_mode = image
             .iter()
             .flatten()
-            .map(|image| image.command_line.as_str());
+            .any(|image| image.command_line.contains("fips=1"));
         let lvm_devices =
             host::read(self.root.join("etc/lvm/devices/system.devices")).unwrap_or_default();
         System {
@@ -168,10 +169,7 @@ impl Boot {
             } else {
                 Vec::new()
             },
-            is_in_fips_mode: host::is_in_fips_mode()
-                || next_command_line
-                    .into_iter()
-                    .any(|line| line.contains("fips=1")),
+            is_in_fips_mode: host::is_in_fips_mode() || boots_in_fips_mode,
             is_in_lvm_devices_file: volume
                 .uuid
                 .as_ref()
@@ -204,29 +202,15 @@ impl Boot {
             .crypttab
             .as_ref()
             .filter(|_| self.root.join("usr/lib").is_dir())?;
-        let mut folders = vec![self.root.join("usr/lib"), self.root.join("usr/lib64")];
-        folders.extend(
-            host::entries(&folders[0])
-                .into_iter()
-                .filter(|path| host::file_name(path).contains("-linux-")),
-        );
-        folders.extend(
-            folders
-                .clone()
-                .iter()
-                .map(|folder| folder.join("cryptsetup")),
-        );
-        folders.extend(
-            ["usr/bin", "usr/local/bin", "usr/lib/systemd", "lib/systemd"]
-                .map(|folder| self.root.join(folder)),
-        );
-        Some(
-            folders
-                .iter()
-                .flat_map(host::entries)
-                .map(|path| host::file_name(&path))
-                .collect(),
-        )
+        let mut libraries = host::entries(self.root.join("usr/lib"));
+        libraries.retain(|path| host::file_name(path).contains("-linux-"));
+        libraries.extend(["usr/lib", "usr/lib64"].map(|folder| self.root.join(folder)));
+        let plugins = libraries.iter().map(|folder| folder.join("cryptsetup"));
+        let programs = ["usr/bin", "usr/local/bin", "usr/lib/systemd", "lib/systemd"];
+        let mut folders = plugins.collect_vec();
+        folders.extend(programs.map(|folder| self.root.join(folder)));
+        let files = libraries.iter().chain(&folders).flat_map(host::entries);
+        Some(files.map(|path| host::file_name(&path)).collect())
     }
 
     fn unseen(&self, volume: &Volume, is_its_own: bool) -> Option<Withheld> {
@@ -281,7 +265,7 @@ impl Boot {
             .iter()
             .filter_map(|line| device_at(&resolve(&line.device)));
         let devices = open.chain(listed).filter(|dev| !super::is_suspended(*dev));
-        let headers = devices.filter_map(|dev| header::read(&tool::dev(&dev.name())).ok()?);
+        let headers = devices.filter_map(|dev| header::read(&dev.node()).ok()?);
         let tokens = headers
             .flat_map(|other| other.header.tokens)
             .chain(volume.header.tokens.clone());
@@ -328,20 +312,23 @@ fn is_for_initramfs(entry: &BootEntry) -> bool {
 
 /// systemd and mkinitcpio each look in one place for a key file that nothing names.
 fn default_key_file(root: &Path, entries: &[&BootEntry]) -> Option<BootEntry> {
-    let place = |entry: &&BootEntry| match command_line::is_parameter(entry, "cryptdevice") {
-        true => "/crypto_keyfile.bin".to_string(),
-        false => format!("/etc/cryptsetup-keys.d/{}.key", entry.name),
-    };
     if entries.iter().any(|entry| entry.key.is_some()) {
         return None;
     }
     let path = entries
         .iter()
-        .map(place)
+        .map(|entry| default_key_place(entry))
         .find(|path| root.join(&path[1..]).is_file())?;
     Some(BootEntry {
         source: BootSource::DefaultKeyFile,
         key: Some(path),
         ..BootEntry::default()
     })
+}
+
+fn default_key_place(entry: &BootEntry) -> String {
+    if command_line::is_parameter(entry, "cryptdevice") {
+        return "/crypto_keyfile.bin".into();
+    }
+    format!("/etc/cryptsetup-keys.d/{}.key", entry.name)
 }

@@ -3,13 +3,12 @@
 use crate::model::BackingDevice;
 use std::path::{Path, PathBuf};
 use system::host::block::Dev;
-use system::host::tool;
 
 /// The path by which people know a device.
 pub fn device_path(dev: Dev) -> String {
-    match dev.attribute("dm/name") {
+    match dev.dm_name() {
         Some(name) => format!("/dev/mapper/{name}"),
-        None => tool::dev(&dev.name()).display().to_string(),
+        None => dev.node().display().to_string(),
     }
 }
 
@@ -35,34 +34,25 @@ pub fn backing(dev: Dev) -> BackingDevice {
 
 /// The path of a device as crypttab writes it.
 pub fn resolve(written: &str) -> PathBuf {
-    match written
-        .split_once('=')
-        .filter(|_| !written.starts_with('/'))
+    if let Some((tag, value)) = written.split_once('=')
+        && !written.starts_with('/')
     {
-        Some((tag, value)) => format!(
-            "/dev/disk/by-{}/{}",
-            tag.to_lowercase(),
-            value.trim_matches('"')
-        )
-        .into(),
-        None => written.into(),
+        let value = value.trim_matches('"');
+        return format!("/dev/disk/by-{}/{value}", tag.to_lowercase()).into();
     }
+    written.into()
 }
 
 /// Reading a suspended mapping would wait until it is resumed.
 pub fn is_suspended(dev: Dev) -> bool {
-    let is_suspended = |dev: &Dev| dev.attribute("dm/suspended").as_deref() == Some("1");
-    dev.with_all_below().iter().any(is_suspended)
+    dev.with_all_below().into_iter().any(Dev::is_suspended)
 }
 
 /// The device that `path` is, or the loop device that an image file is attached to.
 pub fn device_at(path: &Path) -> Option<Dev> {
     Dev::of_node(path).or_else(|| {
         let file = path.canonicalize().ok().filter(|path| path.is_file())?;
-        let is_on_it = |dev: &Dev| {
-            dev.attribute("loop/backing_file")
-                .is_some_and(|one| file == Path::new(&one))
-        };
-        Dev::all().into_iter().find(is_on_it)
+        let mut loops = Dev::all().into_iter().filter(|dev| *dev == dev.whole());
+        loops.find(|dev| dev.backing_file().as_ref() == Some(&file))
     })
 }

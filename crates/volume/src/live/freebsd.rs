@@ -1,14 +1,15 @@
 //! What encrypts a folder, a provider or swap on FreeBSD.
 
 use super::{files, geli_providers};
-use crate::{Filesystem, SWAP, Storage, Survey, Unencrypted, fields};
+use crate::{Filesystem, Storage, Survey, Unencrypted, fields};
 use std::path::Path;
+use system::error::Context;
 use system::error::{Error, Result};
 use system::host::freebsd::{self, Layers, MountedFilesystem, Tracer, geom};
 
-fn untraced(path: &Path, error: &Error) -> Error {
-    Error::refused(format!(
-        "cannot tell whether {} is encrypted: {error}",
+fn traced(path: &Path, layers: Result<Layers>) -> Result<Layers> {
+    layers.or_refused(format!(
+        "cannot tell whether {} is encrypted",
         path.display()
     ))
 }
@@ -42,7 +43,7 @@ fn survey(layers: Layers) -> Result<Survey> {
 pub fn under_folder(folder: &Path) -> Result<Survey> {
     let layers = MountedFilesystem::holding(folder)
         .and_then(|filesystem| Tracer::default().under(&filesystem));
-    survey(layers.map_err(|error| untraced(folder, &error))?)
+    survey(traced(folder, layers)?)
 }
 
 /// The GELI providers on a device or its partitions, or else the volumes under it.
@@ -55,7 +56,7 @@ pub fn at_provider(path: &Path) -> Result<Survey> {
     });
     if found.volumes.is_empty() {
         let layers = Tracer::default().provider(&name);
-        found = survey(layers.map_err(|error| untraced(path, &error))?)?;
+        found = survey(traced(path, layers)?)?;
     }
     if found.volumes.is_empty() {
         let cause = format!("there is no attached GELI provider on or under {name}");
@@ -74,7 +75,7 @@ pub fn filesystems() -> Result<Vec<Filesystem>> {
         }
         let layers = tracer.filesystem(&mount.filesystem);
         all.push(Filesystem {
-            storage: storage(layers.map_err(|error| untraced(&mount.point, &error))?),
+            storage: storage(traced(&mount.point, layers)?),
             points: vec![mount.point],
             kind: mount.filesystem.kind,
             is_writable: mount.is_writable,
@@ -86,13 +87,8 @@ pub fn filesystems() -> Result<Vec<Filesystem>> {
 pub fn swaps() -> Result<Vec<Filesystem>> {
     let mut all = Vec::new();
     for path in freebsd::swaps()? {
-        let layers = Tracer::default().path(&path);
-        all.push(Filesystem {
-            storage: storage(layers.map_err(|error| untraced(&path, &error))?),
-            points: vec![path],
-            kind: SWAP.into(),
-            is_writable: true,
-        });
+        let layers = traced(&path, Tracer::default().path(&path))?;
+        all.push(Filesystem::swap(storage(layers), path));
     }
     Ok(all)
 }

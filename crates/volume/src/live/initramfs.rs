@@ -8,8 +8,6 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use zeroize::Zeroizing;
 
-/// cryptsetup's limit for a key file, which is the largest kind of file that is ever wanted.
-const LARGEST_FILE: u64 = 8 << 20;
 /// The length of a header in cpio's "newc" format.
 const CPIO_HEADER: usize = 110;
 
@@ -104,7 +102,7 @@ impl Contents {
             .trim_start_matches('/');
 
         let mut left = size.next_multiple_of(4);
-        if size <= LARGEST_FILE && is_wanted(name) {
+        if size <= crate::policy::LARGEST_KEY_FILE && is_wanted(name) {
             let mut bytes = Zeroizing::new(vec![0; size as usize]);
             input.read_exact(&mut bytes)?;
             self.files.insert(name.into(), bytes);

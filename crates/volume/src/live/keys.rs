@@ -3,7 +3,7 @@
 use super::image;
 use crate::next_boot::boot_reads;
 use crate::plan::Tools;
-use crate::policy::EMPTY_PASSPHRASE_TIME;
+use crate::policy::{EMPTY_PASSPHRASE_TIME, LARGEST_KEY_FILE};
 use crate::{BootEntry, EmptyPassphrase, KeyFile, Keyslot, Volume};
 use cipher::kdf::Cost;
 use std::fs::File;
@@ -12,9 +12,6 @@ use std::time::Instant;
 use system::facts::Version;
 use system::{cryptsetup, ui};
 use zeroize::Zeroizing;
-
-/// cryptsetup's own limit.
-const LARGEST_KEY: u64 = 8 << 20;
 
 impl KeyFile {
     pub fn read(&self) -> io::Result<Zeroizing<Vec<u8>>> {
@@ -27,10 +24,11 @@ impl KeyFile {
             &mut io::sink(),
         )?;
         // With room for any key, no copy is left behind by growing.
-        let mut key = Zeroizing::new(Vec::with_capacity(LARGEST_KEY as usize + 1));
+        let mut key = Zeroizing::new(Vec::with_capacity(LARGEST_KEY_FILE as usize + 1));
         let size = self.size.filter(|size| *size > 0).unwrap_or(u64::MAX);
-        file.take(size.min(LARGEST_KEY + 1)).read_to_end(&mut key)?;
-        if key.len() as u64 > LARGEST_KEY {
+        file.take(size.min(LARGEST_KEY_FILE + 1))
+            .read_to_end(&mut key)?;
+        if key.len() as u64 > LARGEST_KEY_FILE {
             return Err(io::Error::other("a key file has at most 8 MiB"));
         }
         Ok(key)

@@ -1,10 +1,13 @@
 //! The layers under and over an open volume, and how far discards get through them.
 
 use super::above::with_all_above;
+use crate::VolumeFormat;
 use crate::{Discards, Issuer, LayerKind, StackLayer, Volume};
-use std::path::Path;
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
 use system::host::block::{Dev, Kind};
 use system::host::mounts;
+use system::text::list;
 
 fn layer(dev: Dev) -> StackLayer {
     let kind = match dev.kind() {
@@ -20,7 +23,7 @@ fn layer(dev: Dev) -> StackLayer {
         | Kind::Disk => LayerKind::Other,
     };
     StackLayer {
-        name: dev.attribute("dm/name").unwrap_or_else(|| dev.name()),
+        name: dev.dm_name().unwrap_or_else(|| dev.name()),
         kind,
     }
 }
@@ -36,22 +39,25 @@ pub fn discards(mapping: Dev, allows: bool) -> Discards {
     let mut below = mapping.with_all_below();
     below.reverse();
     let above = with_all_above(mapping);
-    let disk_accepts = below
-        .iter()
-        .any(|dev| dev.members().is_empty() && accepts(*dev));
+    let disk_accepts = mapping.leaves().into_iter().any(accepts);
 
-    let drops = |dev: &Dev| !accepts(*dev) && dev.members().into_iter().any(accepts);
-    let mut dropped_by: Vec<StackLayer> = Vec::new();
-    for dev in below.iter().chain(&above[1..]).filter(|_| disk_accepts) {
+    let mut dropped_by = Vec::new();
+    for &dev in below
+        .iter()
+        .chain(&above[1..])
+        .unique()
+        .filter(|_| disk_accepts)
+    {
+        let drops = !accepts(dev) && dev.members().into_iter().any(accepts);
         // The mapping is named even where a lower layer drops them as well.
-        let one = match *dev == mapping {
-            true => (drops(dev) || !allows).then(|| StackLayer {
+        if dev == mapping && (drops || !allows) {
+            dropped_by.push(StackLayer {
                 kind: LayerKind::Crypt,
-                ..layer(*dev)
-            }),
-            false => drops(dev).then(|| layer(*dev)),
-        };
-        dropped_by.extend(one.filter(|one| !dropped_by.contains(one)));
+                ..layer(dev)
+            });
+        } else if drops {
+            dropped_by.push(layer(dev));
+        }
     }
     Discards {
         disk_accepts,
@@ -97,43 +103,31 @@ fn issuer(stack: &[Dev]) -> Issuer {
 }
 
 /// The stack from the top down, with no name that its owner chose.
-pub fn describe(
-    volume: &Volume,
-    mapping: Dev,
-    mounts: &[(std::path::PathBuf, String)],
-) -> Vec<String> {
-    let kinds = |devices: Vec<Dev>| -> Vec<String> {
-        let stacked = devices.into_iter().filter(|dev| !dev.members().is_empty());
-        let name = |dev: Dev| {
-            dev.whole()
-                .attribute("md/level")
-                .map_or(layer(dev).kind.to_string(), |level| level.to_uppercase())
-        };
-        stacked.map(name).collect()
-    };
-    let below = mapping.with_all_below().split_off(1);
-    let disks: Vec<String> = below
-        .iter()
-        .filter(|dev| dev.members().is_empty())
-        .map(|dev| dev.whole().name())
-        .collect();
-    let filesystems: indexmap::IndexSet<&str> =
-        mounts.iter().map(|(_, kind)| kind.as_str()).collect();
+pub fn describe(volume: &Volume, mapping: Dev, mounts: &[(PathBuf, String)]) -> Vec<String> {
+    let filesystems = mounts.iter().map(|(_, kind)| kind).unique();
+    let disks = mapping.leaves().into_iter().map(|dev| dev.whole().name());
+    let below = mapping.with_all_below().into_iter().skip(1);
+    let format = volume.format.map_or("dm-crypt", VolumeFormat::word);
 
-    let mut layers = vec![system::text::list(filesystems, "and")];
+    let mut layers = vec![list(filesystems, "and")];
     layers.extend(
-        kinds(with_all_above(mapping).split_off(1))
+        with_all_above(mapping)
             .into_iter()
-            .rev(),
+            .skip(1)
+            .rev()
+            .filter_map(stacked_kind),
     );
-    layers.push(
-        volume
-            .format
-            .map_or("dm-crypt".into(), |format| format.to_string()),
-    );
-    layers.extend(kinds(below));
-    layers.push(system::text::list(disks, "and"));
+    layers.push(format.into());
+    layers.extend(below.filter_map(stacked_kind));
+    layers.push(list(disks, "and"));
     layers.retain(|layer| !layer.is_empty());
     layers.dedup();
     layers
+}
+
+/// Such as `LVM` or `RAID1`. `None` for a device that lies on no other.
+fn stacked_kind(dev: Dev) -> Option<String> {
+    dev.members().first()?;
+    let level = dev.whole().attribute("md/level");
+    Some(level.map_or(layer(dev).kind.to_string(), |level| level.to_uppercase()))
 }

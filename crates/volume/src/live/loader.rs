@@ -155,19 +155,12 @@ fn from_bootctl(root: &Path) -> Option<MenuEntry> {
     let listing: Vec<Value> = serde_json::from_str(&tool::run(&words).ok()?).ok()?;
     let entry = listing.iter().find(|entry| entry["isDefault"] == true)?;
     let partition = Path::new(entry["root"].as_str()?);
-    let images = match entry["initrd"].as_array() {
-        Some(names) => names
-            .iter()
-            .filter_map(Value::as_str)
-            .map(|name| below(partition, name))
-            .collect(),
-        None => vec![below(
-            partition,
-            entry["linux"].as_str().or(entry["efi"].as_str())?,
-        )],
+    let names: Vec<&str> = match entry["initrd"].as_array() {
+        Some(names) => names.iter().filter_map(Value::as_str).collect(),
+        None => vec![entry["linux"].as_str().or(entry["efi"].as_str())?],
     };
     Some(MenuEntry {
-        images,
+        images: names.iter().map(|name| below(partition, name)).collect(),
         command_line: entry["options"].as_str().map(String::from),
     })
 }

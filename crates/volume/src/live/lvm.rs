@@ -20,10 +20,7 @@ pub fn is_all_in_view(dev: Dev) -> bool {
     ]);
     words.push(device_path(dev));
 
-    let holders = dev.holders().into_iter();
-    let active: Vec<String> = holders
-        .map(|dev| dev.attribute("dm/uuid").unwrap_or_default())
-        .collect();
+    let active: Vec<String> = dev.holders().into_iter().map(Dev::dm_uuid).collect();
     tool::run(&words).is_ok_and(|listing| covers(&listing, &active))
 }
 

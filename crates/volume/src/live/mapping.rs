@@ -13,12 +13,11 @@ use std::path::Path;
 use system::dm;
 use system::error::Result;
 use system::host::block::Dev;
-use system::host::tool;
 
 /// Whether cryptsetup made this mapping only to put another on it.
 pub fn is_helper(dev: Dev) -> bool {
     let uuid = dev.dm_uuid();
-    let name = dev.attribute("dm/name").unwrap_or_default();
+    let name = dev.dm_name().unwrap_or_default();
     let is_under = |prefix| {
         dev.holders()
             .iter()
@@ -57,18 +56,14 @@ pub fn read(mapping: &dm::Mapping, boot: &mut Boot) -> Result<Option<Volume>> {
     }
 
     let below = mapping.dev.with_all_below();
-    let helpers: Vec<Dev> = below
-        .iter()
-        .skip(1)
-        .copied()
-        .take_while(|dev| is_helper(*dev))
-        .collect();
-    let Some(disk) = below.into_iter().skip(1).find(|dev| !is_helper(*dev)) else {
+    let Some(depth) = below.iter().skip(1).position(|dev| !is_helper(*dev)) else {
         return Ok(None);
     };
+    let helpers = &below[1..=depth];
+    let disk = below[depth + 1];
     volume.backing = backing(disk);
     volume.driver = volume.driver.take().or_else(|| driver(&volume));
-    add_helpers(&mut volume, mapping, &helpers)?;
+    add_helpers(&mut volume, mapping, helpers)?;
 
     let uuid = regex!("^CRYPT-LUKS[12]-(?:OPAL-)?([0-9a-f]{32})-").captures(&mapping.uuid);
     let opened_as = uuid.as_ref().map(|found| &found[1]);
@@ -92,7 +87,7 @@ pub fn read(mapping: &dm::Mapping, boot: &mut Boot) -> Result<Option<Volume>> {
             [line] if line.kind == "crypt" => CryptTable::parse(&line.parameters),
             _ => None,
         },
-        read_only: mapping.dev.attribute("ro").as_deref() == Some("1"),
+        read_only: mapping.dev.is_read_only(),
         layers: layers::describe(&volume, mapping.dev, &above.mounts),
         above,
     });
@@ -119,7 +114,7 @@ fn changed_uuid(volume: &Volume, disk: Dev) -> Option<String> {
     if entry.header.is_some() || volume.header.place != Some(HeaderPlace::Detached) {
         return None;
     }
-    header::read(&tool::dev(&disk.name())).ok()??.uuid
+    header::read(&disk.node()).ok()??.uuid
 }
 
 /// The driver in use for the cipher. /proc/crypto counts users, but does not say whose they are.
@@ -131,10 +126,7 @@ fn driver(volume: &Volume) -> Option<String> {
 
 /// Adds what the table does not show: OPAL, a cascade's inner ciphers, a running re-encryption.
 fn add_helpers(volume: &mut Volume, mapping: &dm::Mapping, helpers: &[Dev]) -> Result<()> {
-    let names: Vec<String> = helpers
-        .iter()
-        .filter_map(|dev| dev.attribute("dm/name"))
-        .collect();
+    let names: Vec<String> = helpers.iter().filter_map(|dev| dev.dm_name()).collect();
     if names.iter().any(|name| name.ends_with("-overlay")) {
         table::mark_rewriting(volume);
     }
@@ -183,18 +175,19 @@ fn add_inner_layer(segment: &mut Segment, inner: &CryptTable) {
 }
 
 /// Takes a header only if the mapping's UUID names it: the device may still hold an old one.
+fn own_header(path: &Path, dm_uuid: &str) -> std::io::Result<Option<Volume>> {
+    let Some(mut found) = header::read(path)? else {
+        return Ok(None);
+    };
+    let uuid = found.uuid.as_deref().unwrap_or_default().replace('-', "");
+    if uuid.is_empty() || !dm_uuid.contains(&uuid.to_lowercase()) {
+        return Ok(None);
+    }
+    found.header.path = Some(path.display().to_string());
+    Ok(Some(found))
+}
 fn add_header(volume: &mut Volume, dm_uuid: &str, disk: Dev) {
-    let is_its_own = |header: &Volume| {
-        let uuid = header.uuid.as_deref().unwrap_or_default().replace('-', "");
-        !uuid.is_empty() && dm_uuid.contains(&uuid.to_lowercase())
-    };
-    let read = |path: &Path| {
-        let mut found = header::read(path)?.filter(is_its_own);
-        found
-            .iter_mut()
-            .for_each(|volume| volume.header.path = Some(path.display().to_string()));
-        Ok(found)
-    };
+    let read = |path: &Path| own_header(path, dm_uuid);
 
     let named = volume
         .crypttab
@@ -209,7 +202,7 @@ fn add_header(volume: &mut Volume, dm_uuid: &str, disk: Dev) {
             Err(std::io::Error::other("its device is suspended")),
             HeaderPlace::WithData,
         ),
-        None => (read(&tool::dev(&disk.name())), HeaderPlace::WithData),
+        None => (read(&disk.node()), HeaderPlace::WithData),
     };
 
     match found {

@@ -43,15 +43,13 @@ pub fn path_or_mapping(path: &Path) -> PathBuf {
     if path.exists() {
         return path.into();
     }
-    let is_named = |dev: &Dev| {
-        dev.attribute("dm/name")
-            .is_some_and(|name| Path::new(&name) == path)
-    };
     let found = match path.to_str().and_then(|text| text.strip_prefix("UUID=")) {
         Some(uuid) => open_with_uuid(uuid).or_else(|| devices_with_uuid(uuid).pop()),
-        None => Dev::all().into_iter().find(is_named),
+        None => Dev::all()
+            .into_iter()
+            .find(|dev| dev.dm_name().as_deref().map(Path::new) == Some(path)),
     };
-    found.map_or(path.into(), |dev| tool::dev(&dev.name()))
+    found.map_or(path.into(), Dev::node)
 }
 
 fn open_with_uuid(uuid: &str) -> Option<Dev> {
@@ -63,27 +61,22 @@ fn open_with_uuid(uuid: &str) -> Option<Dev> {
 /// Every device with a LUKS header of this UUID. The members of a mirror and the paths to one disk
 /// show the header of the device over them, and are left out.
 pub fn devices_with_uuid(uuid: &str) -> Vec<Dev> {
-    let has_uuid = |dev: &Dev| {
-        let found = header::read(&tool::dev(&dev.name())).ok().flatten();
-        found
-            .and_then(|volume| volume.uuid)
-            .is_some_and(|own| own.eq_ignore_ascii_case(uuid))
-    };
-    let readable = Dev::all()
-        .into_iter()
-        .filter(|dev| !is_suspended(*dev) && dev.size() > Some(Bytes(0)));
-    let all: Vec<Dev> = readable
-        .filter(|dev| !dev.dm_uuid().starts_with("CRYPTMARK-"))
-        .filter(has_uuid)
+    let mut all = Dev::all();
+    all.retain(|dev| !is_suspended(*dev) && dev.size() > Some(Bytes(0)));
+    all.retain(|dev| !dev.dm_uuid().starts_with("CRYPTMARK-") && has_uuid(*dev, uuid));
+    let lower: Vec<Dev> = all
+        .iter()
+        .flat_map(|dev| dev.with_all_below().split_off(1))
         .collect();
-    let is_below_another = |dev: &Dev| {
-        all.iter()
-            .any(|upper| upper.with_all_below()[1..].contains(dev))
-    };
-    all.iter()
-        .copied()
-        .filter(|dev| !is_below_another(dev))
-        .collect()
+    all.retain(|dev| !lower.contains(dev));
+    all
+}
+
+fn has_uuid(dev: Dev, uuid: &str) -> bool {
+    let own = header::read(&dev.node())
+        .ok()
+        .and_then(|volume| volume?.uuid);
+    own.is_some_and(|own| own.eq_ignore_ascii_case(uuid))
 }
 
 /// The active dm-crypt volumes under a folder, a mount point or a mapping, or on a backing device.
@@ -250,9 +243,10 @@ fn at_folder(folder: &Path, root: Option<&Path>) -> Result<Survey> {
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Error {
-    let help = match error.kind() {
-        io::ErrorKind::PermissionDenied => "run it as root",
-        _ => "copy the device before any repair; a backup of the header can be audited instead",
+    let help = if error.kind() == io::ErrorKind::PermissionDenied {
+        "run it as root"
+    } else {
+        "copy the device before any repair; a backup of the header can be audited instead"
     };
     Error::refused(format!("cannot read {}: {error}", path.display())).help(help)
 }

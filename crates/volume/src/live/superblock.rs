@@ -4,7 +4,6 @@
 use std::fs::File;
 use std::io::Read;
 use system::host::block::Dev;
-use system::host::tool;
 use zeroize::Zeroizing;
 
 /// Up to the end of btrfs's superblock.
@@ -26,10 +25,7 @@ fn start_of(dev: Dev) -> Option<Zeroizing<Vec<u8>>> {
         return None;
     }
     let mut start = Zeroizing::new(vec![0; WINDOW]);
-    File::open(tool::dev(&dev.name()))
-        .ok()?
-        .read_exact(&mut start)
-        .ok()?;
+    File::open(dev.node()).ok()?.read_exact(&mut start).ok()?;
     Some(start)
 }
 

@@ -103,10 +103,7 @@ pub fn boot_options(volume: &Volume, flags: &VolumeFlags) -> Vec<String> {
 
     // Debian knows only the first spelling, and dracut without systemd only the second.
     if flags.allow_discards && !entry.flags.allow_discards {
-        let builder = volume
-            .system
-            .as_ref()
-            .and_then(|system| system.image()?.builder);
+        let builder = volume.image().and_then(|image| image.builder);
         let word = if builder == Some(Initramfs::Dracut) {
             "allow-discards"
         } else {

@@ -69,19 +69,15 @@ fn retune(
         .unwrap_or_default();
     suits::convert_key(volume, &slot)?;
     let old = slot.cost().ok_or(Reason::HeaderNotSeen)?;
-    let settings = SlotSettings {
+    let mut settings = SlotSettings {
         cost: new_cost(volume, &old, tools)?,
         cipher: slot.cipher,
     };
     // GRUB's core image has the modules for the present cipher, and perhaps no others.
-    Ok((
-        old,
-        if volume.grub().is_some() {
-            settings
-        } else {
-            settings.portable()
-        },
-    ))
+    if volume.grub().is_none() {
+        settings = settings.portable();
+    }
+    Ok((old, settings))
 }
 
 fn new_cost(volume: &Volume, old: &Cost, tools: &Tools) -> Result<Cost, Withheld> {
@@ -112,13 +108,10 @@ pub fn stronger(volume: &Volume, slot: Option<u32>, tools: &Tools) -> Result<Ope
     if matches!(settings.cost, Cost::Pbkdf2 { .. })
         && settings.cost.guesses_per_second() >= old.guesses_per_second()
     {
-        let is_luks1 = volume.format == Some(VolumeFormat::Luks1);
-        return Err(if is_luks1 {
-            Reason::Luks1
-        } else {
-            Reason::HoldsBoot
+        if volume.format == Some(VolumeFormat::Luks1) {
+            return Err(Reason::Luks1.into());
         }
-        .into());
+        return Err(Reason::HoldsBoot.into());
     }
     Ok(Operation::Slot {
         slot: slot.ok_or(Reason::HeaderNotSeen)?,
@@ -128,14 +121,11 @@ pub fn stronger(volume: &Volume, slot: Option<u32>, tools: &Tools) -> Result<Ope
 
 pub fn faster(volume: &Volume, slot: u32, tools: &Tools) -> Result<Operation, Withheld> {
     let (old, settings) = retune(volume, Some(slot), tools)?;
-    match tools
-        .rates
-        .seconds(&settings.cost)
-        .zip(tools.rates.seconds(&old))
+    if let Some(new) = tools.rates.seconds(&settings.cost)
+        && let Some(old) = tools.rates.seconds(&old)
+        && new < policy::WORTHWHILE_SHARE * old
     {
-        Some((new, old)) if new < policy::WORTHWHILE_SHARE * old => {
-            Ok(Operation::Slot { slot, settings })
-        }
-        _ => Err(Reason::AtLowestCost.into()),
+        return Ok(Operation::Slot { slot, settings });
     }
+    Err(Reason::AtLowestCost.into())
 }

@@ -149,6 +149,15 @@ pub fn judge(volume: &Volume, change: &Change, tools: &Tools) -> Result<Operatio
     Ok(operation)
 }
 
+/// A fix that was planned earlier, for the volume as it is now.
+pub fn again(volume: &Volume, fix: &Fix, tools: &Tools) -> Result<Fix, Withheld> {
+    let mut plan = plan(volume, &fix.changes, tools);
+    if let Some((_, Err(why))) = plan.outcomes.first() {
+        return Err(why.clone());
+    }
+    Ok(plan.fixes.remove(0))
+}
+
 /// Each fix is planned for the volume as the earlier ones leave it.
 pub fn plan(volume: &Volume, wanted: &[Change], tools: &Tools) -> FixPlan {
     let mut plan = FixPlan::default();

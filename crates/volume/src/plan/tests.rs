@@ -139,11 +139,18 @@ fn reason(volume: &Volume, change: Change) -> &'static str {
     judge(volume, &change, &Tools::typical()).map_or_else(|why| why.reason.word(), |_| "ok")
 }
 
+fn options(volume: &Volume, change: Change) -> String {
+    let Ok(Operation::Flags(settings)) = judge(volume, &change, &Tools::typical()) else {
+        panic!("{change:?} sets no flags");
+    };
+    boot_options(volume, &settings.in_crypttab).join(",")
+}
+
 fn new_cost(volume: &Volume, change: Change) -> String {
-    match judge(volume, &change, &Tools::typical()).unwrap() {
-        Operation::Slot { settings, .. } => settings.cost.to_string(),
-        other => panic!("{other:?}"),
-    }
+    let Ok(Operation::Slot { settings, .. }) = judge(volume, &change, &Tools::typical()) else {
+        panic!("{change:?} rewrites no slot");
+    };
+    settings.cost.to_string()
 }
 
 #[test]
@@ -349,11 +356,6 @@ fn a_rebuild_is_withheld_where_it_could_miss_the_image_or_break_a_policy() {
 
 #[test]
 fn crypttab_gets_the_spelling_that_its_initramfs_reads_and_loses_unwanted_flags() {
-    let options = |volume: &Volume, change| match judge(volume, &change, &Tools::typical()).unwrap()
-    {
-        Operation::Flags(settings) => boot_options(volume, &settings.in_crypttab).join(","),
-        other => panic!("{other:?}"),
-    };
     let fedora = with_command_line(root("none"), Initramfs::Dracut, "rd.luks.uuid=luks-OWN");
     assert_eq!(
         options(&luks1(root("none luks")), Change::Discards),

@@ -170,12 +170,8 @@ fn locate_key_file(volume: &mut Volume, filesystems: &[Filesystem]) {
         .boot_entries()
         .find_map(|entry| Some(entry.key_file()?.path));
     // lsblk does not list the filesystems in memory, which are mounted there.
-    let path = named.or(volume.dataset_key.clone()).filter(|path| {
-        !["/dev", "/run", "/tmp"]
-            .iter()
-            .any(|folder| path.starts_with(folder))
-    });
-    if let Some(path) = path
+    if let Some(path) = named.or(volume.dataset_key.clone())
+        && !crate::is_in_any(&path, &["/dev", "/run", "/tmp"])
         && let Some(filesystem) = Filesystem::holding(filesystems, &path)
     {
         volume.key_copies.push(KeyCopy {

@@ -185,7 +185,7 @@ impl Sampler for Simulation {
                     ..samples[0].clone()
                 })
                 .into(),
-            _ => samples,
+            Workload::Io(_) | Workload::Reported(_) => samples,
         })
     }
 

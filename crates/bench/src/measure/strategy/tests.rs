@@ -61,7 +61,7 @@ impl SimulatedRun {
             disk,
             ..Header::new()
         });
-        let (_, ending) = forecast.measure(&mut machine, &mut recorder, &plan, limit.sampling);
+        let (_, ending) = forecast.measure(&mut machine, &mut recorder, plan, limit.sampling);
 
         assert!(
             machine.written <= limit.total().0,

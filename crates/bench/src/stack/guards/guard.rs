@@ -180,7 +180,7 @@ fn direct_use_of(dev: Dev, mounts: &[Vec<Mount>; 2]) -> Option<String> {
     let mut loops = Dev::all();
     loops.retain(|other| other.backing_file().is_some_and(is_it));
     let holder = dev.holders().into_iter().chain(loops).next()?;
-    Some(match holder.attribute("dm/name") {
+    Some(match holder.dm_name() {
         Some(name) => format!("is held by {} (the mapping {name})", holder.name()),
         None => format!("is held by {}", holder.name()),
     })

@@ -42,7 +42,7 @@ impl Node {
 
     /// The node of a Linux device. A container's /dev may not grow one, and then we make our own.
     pub fn of(dev: Dev, teardown: &mut Teardown) -> Result<Self> {
-        let mut path = tool::dev(&dev.name());
+        let mut path = dev.node();
 
         if Dev::of_node(&path) != Some(dev) {
             path = tool::dev(&tag::name("node"));

@@ -177,9 +177,10 @@ impl SpeedChange {
             .filter(|_| same_cpu)
             .unwrap_or(self.raw)
             .point;
-        let own = match before.median.min(after.median) < CIPHER_BOUND {
-            true => own.clamp(ratio.point.min(1.0), ratio.point.max(1.0)),
-            false => ratio.point,
+        let own = if before.median.min(after.median) < CIPHER_BOUND {
+            own.clamp(ratio.point.min(1.0), ratio.point.max(1.0))
+        } else {
+            ratio.point
         };
         let shown = Ratio {
             point: own,

@@ -49,8 +49,8 @@ impl<'r, 'a> Side<'r, 'a> {
             .header
             .setup_in_use()
             .map(|setup| &setup.encryption);
-        let key = |row: &Row| match Some(&row.setup().encryption) == volume {
-            true => {
+        let key = |row: &Row| {
+            if Some(&row.setup().encryption) == volume {
                 let any = Crypt {
                     in_use: true,
                     ..Crypt::of(Ciphers::named("any", None))
@@ -59,8 +59,9 @@ impl<'r, 'a> Side<'r, 'a> {
                     setup: row.setup().with_crypt(|crypt| *crypt = any),
                     workload: row.case.workload,
                 }
+            } else {
+                row.case.clone()
             }
-            false => row.case.clone(),
         };
         let rows = results.ok().map(|row| (key(row), row)).collect();
         Self {
@@ -167,9 +168,10 @@ fn basis(sides: [&Side; 2], matched: &[(&Row, &Row)]) -> Basis {
     let has_samples = matched
         .iter()
         .all(|(before, after)| !before.rounds.is_empty() && !after.rounds.is_empty());
-    match has_samples && (was_rebooted || (emulated && !is_same_boot)) {
-        true => Basis::OneBootEach { emulated },
-        false => Basis::Samples,
+    if has_samples && (was_rebooted || (emulated && !is_same_boot)) {
+        Basis::OneBootEach { emulated }
+    } else {
+        Basis::Samples
     }
 }
 
@@ -206,9 +208,10 @@ fn change(
         Basis::OneBootEach { emulated: true } => SpeedChange::untested(old, new),
         Basis::OneBootEach { .. } | Basis::Samples => {
             let is_shared = |side: &&Side| side.header().host.hypervisor.is_some();
-            let scale = match !old.setup().in_memory() && sides.iter().any(is_shared) {
-                true => Scale::VIRTUAL_STORAGE,
-                false => Scale::RUNS,
+            let scale = if !old.setup().in_memory() && sides.iter().any(is_shared) {
+                Scale::VIRTUAL_STORAGE
+            } else {
+                Scale::RUNS
             };
             SpeedChange::of(
                 [(old, &before.machine), (new, &after.machine)],
@@ -271,9 +274,10 @@ impl<'r, 'a> Comparison<'r, 'a> {
                 Basis::Samples | Basis::OneBootEach { emulated: false }
             );
         let pair = |&(old, new): &(&'r Row<'a>, &'r Row<'a>)| {
-            let change = match has_common_cases {
-                true => change(basis, [before, after], [old, new], matched.len())?,
-                false => SpeedChange::untested(old, new)?,
+            let change = if has_common_cases {
+                change(basis, [before, after], [old, new], matched.len())?
+            } else {
+                SpeedChange::untested(old, new)?
             };
             Some(Pair {
                 before: old,

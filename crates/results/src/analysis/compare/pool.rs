@@ -35,9 +35,10 @@ pub fn turns(row: &Row) -> Vec<(u32, f64)> {
 
 /// A row's speed in each boot that its result spans.
 fn by_boot(row: &Row, header: &Header) -> Vec<f64> {
-    match header.series.as_ref().is_some_and(|series| series.boots) {
-        true => turns(row).into_iter().map(|(_, speed)| speed).collect(),
-        false => Vec::from_iter(row.speed()),
+    if header.series.as_ref().is_some_and(|series| series.boots) {
+        turns(row).into_iter().map(|(_, speed)| speed).collect()
+    } else {
+        Vec::from_iter(row.speed())
     }
 }
 

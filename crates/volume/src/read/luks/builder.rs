@@ -4,6 +4,7 @@ use crate::encryption::SegmentEncryption;
 use crate::{fields, *};
 use cipher::kdf::{Argon2, Cost};
 use cipher::{Keyed, Spec, catalog};
+use itertools::Itertools;
 use system::units::Bytes;
 
 /// Gathers a header's items, and then works out what follows from them together.
@@ -43,6 +44,11 @@ pub struct SegmentFields<'a> {
     pub encryption: SegmentEncryption,
     pub opal_key_bits: Option<u32>,
     pub flags: Vec<&'a str>,
+}
+
+fn takes(spec: &Spec, bits: u32) -> bool {
+    let spec = spec.clone();
+    Keyed { spec, bits }.check().is_ok()
 }
 
 impl Builder {
@@ -209,36 +215,28 @@ impl Builder {
             reencryption: self.reencryption,
             ..Volume::default()
         };
-        let add = |sum: u64, segment: &Segment| sum.checked_add(segment.length?.0);
-        let size = volume.current_segments().try_fold(0, add);
-        volume.size = size.filter(|size| *size > 0).map(Bytes);
+        let size = Segment::total(&volume.current_segments().collect_vec());
+        volume.size = size.filter(|size| size.0 > 0);
         volume
     }
 
     /// Only slots state a key's length. A re-encryption has two keys, told apart by what fits.
     fn size_keys(&mut self) {
-        let counts = |slot: &&Keyslot| !slot.unbound || self.reencryption.is_some();
-        let slots = self.header.keyslots.iter().filter(counts);
-        let mut lengths: Vec<u32> = slots.filter_map(|slot| slot.key_bits).collect();
-        lengths.sort_unstable();
-        lengths.dedup();
+        let slots = self
+            .header
+            .keyslots
+            .iter()
+            .filter(|slot| !slot.unbound || self.reencryption.is_some());
+        let lengths: Vec<u32> = slots.filter_map(|slot| slot.key_bits).unique().collect();
 
         for segment in &mut self.segments {
             let Content::Encrypted(encryption) = &mut segment.content else {
                 continue;
             };
-            let fits = |bits: &u32| {
-                let takes = |spec: &Spec| {
-                    Keyed {
-                        spec: spec.clone(),
-                        bits: *bits,
-                    }
-                    .check()
-                    .is_ok()
-                };
-                lengths.len() == 1 || encryption.layers().iter().all(takes)
-            };
-            let fitting: Vec<u32> = lengths.iter().copied().filter(fits).collect();
+            let mut fitting = lengths.clone();
+            if fitting.len() > 1 {
+                fitting.retain(|bits| encryption.layers().iter().all(|spec| takes(spec, *bits)));
+            }
 
             let opal_bits = segment.opal.map_or(Some(0), |opal| opal.key_bits);
             if let ([bits], Some(opal_bits)) = (&fitting[..], opal_bits) {
