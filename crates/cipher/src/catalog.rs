@@ -157,14 +157,14 @@ pub const BLOCK_MODES: [&str; 6] = ["xts", "cbc", "lrw", "pcbc", "ctr", "ecb"];
 /// Modes that treat a sector as one block.
 pub const WIDE_MODES: [&str; 2] = ["adiantum", "hctr2"];
 /// Authenticated modes, which need dm-integrity underneath.
-pub const AEAD_MODES: [&str; 2] = ["gcm", "ccm"];
+pub(crate) const AEAD_MODES: [&str; 2] = ["gcm", "ccm"];
 
 pub fn modes() -> impl Iterator<Item = &'static str> {
     BLOCK_MODES.into_iter().chain(WIDE_MODES).chain(AEAD_MODES)
 }
 
 /// Real names that look like slips for the ones above.
-pub const LOOKALIKES: [&str; 6] = ["paes", "chacha20", "cts", "cfb", "ofb", "xctr"];
+pub(crate) const LOOKALIKES: [&str; 6] = ["paes", "chacha20", "cts", "cfb", "ofb", "xctr"];
 
 /// Hashes by their kernel name, with the digest's length in bits.
 pub const HASHES: [(&str, u32); 11] = [

@@ -176,7 +176,7 @@ impl Spec {
     }
 
     /// The key size that cryptsetup uses when none is given, or the nearest that the cipher takes.
-    pub fn default_bits(&self) -> u32 {
+    pub(crate) fn default_bits(&self) -> u32 {
         let one = match self.known() {
             Some(cipher) => cipher.keys.max.min(256),
             None if self.cipher == "aegis128" => 128,

@@ -107,7 +107,7 @@ pub struct OldSlot {
 
 impl Action {
     /// `None` where the model of the volume does not show it. Those actions check their own work.
-    pub fn is_done(&self, volume: &Volume) -> Option<bool> {
+    pub(crate) fn is_done(&self, volume: &Volume) -> Option<bool> {
         let header = &volume.header;
         Some(match self {
             Self::AddSlot(ExtraSlot { slot, settings, .. })
@@ -200,7 +200,7 @@ impl Action {
         })
     }
 
-    pub fn changes_something(&self) -> bool {
+    pub(crate) fn changes_something(&self) -> bool {
         !matches!(self, Self::BackUp | Self::CheckBoot { .. })
     }
 }

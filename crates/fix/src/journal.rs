@@ -130,7 +130,7 @@ impl Work {
         }
     }
     /// A trial's flags do not outlast the boot.
-    pub fn has_lapsed(&self, now: Option<String>) -> bool {
+    pub(crate) fn has_lapsed(&self, now: Option<String>) -> bool {
         matches!(&self.purpose, Purpose::Trial { boot, .. } if *boot != now)
     }
 }

@@ -13,7 +13,7 @@ use volume::plan::SlotSettings;
 use volume::read::crypttab;
 use volume::{BootSource, Content, KeyFile, Keyslot, Priority, Reencryption, Volume, VolumeFormat};
 
-pub const CRYPTTAB: &str = "/etc/crypttab";
+pub(crate) const CRYPTTAB: &str = "/etc/crypttab";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -88,7 +88,7 @@ impl World {
         format!("salt {}", self.serial)
     }
 
-    pub fn write_slot(&mut self, number: u32, settings: &SlotSettings, secret: &[u8]) {
+    pub(crate) fn write_slot(&mut self, number: u32, settings: &SlotSettings, secret: &[u8]) {
         let salt = self.fresh();
         self.disk.secrets.insert(salt.clone(), secret.into());
         let slots = &mut self.disk.volume.header.keyslots;
@@ -121,7 +121,7 @@ impl World {
     }
 
     /// Makes the model agree with /etc/crypttab, and with `rebuilds` the image too.
-    pub fn read_crypttab(&mut self, rebuilds: bool) {
+    pub(crate) fn read_crypttab(&mut self, rebuilds: bool) {
         let text = &self.files[Path::new(CRYPTTAB)];
         self.disk.volume.crypttab = crypttab::parse(text).remove(0).crypttab;
         if rebuilds {

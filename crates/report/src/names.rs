@@ -47,7 +47,7 @@ pub fn cipher(setup: &Setup) -> String {
 }
 
 /// The same for a table: "AES-XTS, 512-bit key".
-pub fn cipher_label(setup: &Setup) -> String {
+pub(crate) fn cipher_label(setup: &Setup) -> String {
     match &setup.ciphers()[..] {
         [] if setup.is_baseline() => "No encryption".into(),
         [only] if only.spec.mode != "adiantum" => format!("{}, {}-bit key", mode(only), only.bits),
@@ -90,7 +90,7 @@ pub fn details(work: &Work) -> Vec<String> {
 }
 
 /// "random writes", or for a column's head "rand. writes".
-pub fn kind_of_work(work: &Work, is_short: bool) -> String {
+pub(crate) fn kind_of_work(work: &Work, is_short: bool) -> String {
     let requests = match work.direction {
         Direction::Read => "reads",
         Direction::Write => "writes",

@@ -23,7 +23,7 @@ impl Format {
     pub fn is_published(self) -> bool {
         matches!(self, Self::Markdown | Self::Html)
     }
-    pub fn has_charts(self) -> bool {
+    pub(crate) fn has_charts(self) -> bool {
         matches!(self, Self::Html | Self::Svg)
     }
 

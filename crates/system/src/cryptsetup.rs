@@ -14,7 +14,7 @@ use std::thread::Scope;
 use std::time::Duration;
 use zeroize::Zeroizing;
 
-pub const PROGRAM: &str = "cryptsetup";
+pub(crate) const PROGRAM: &str = "cryptsetup";
 /// cryptsetup's exit status for a secret that opens nothing.
 const WRONG_SECRET: i32 = 2;
 

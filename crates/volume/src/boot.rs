@@ -120,7 +120,7 @@ impl BootEntry {
     }
 
     /// Whether a file takes the place of the passphrase. With a script other than `cat`, the field is its argument.
-    pub fn has_key_file(&self) -> bool {
+    pub(crate) fn has_key_file(&self) -> bool {
         self.key.is_some()
             && self
                 .value("keyscript")
@@ -214,7 +214,7 @@ impl Grub {
         self.version >= Some(Version([2, 12, 0])) && self.has_luks2_module != Some(false)
     }
 
-    pub fn has_argon2(self) -> bool {
+    pub(crate) fn has_argon2(self) -> bool {
         self.version >= Some(Version([2, 14, 0])) || self.has_argon2_module
     }
 

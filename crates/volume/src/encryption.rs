@@ -115,7 +115,7 @@ impl SegmentEncryption {
     }
 
     /// Whether the IV counts sectors in 32 bits.
-    pub fn has_short_iv(&self) -> bool {
+    pub(crate) fn has_short_iv(&self) -> bool {
         let is_short = |spec: &Spec| spec.iv == Some(Iv::Plain) && spec.mode != "ecb";
         self.layers().iter().any(is_short)
     }

@@ -65,7 +65,7 @@ impl Keyslot {
     }
 
     /// Its cost, or where a paste lacks PBKDF2's hash or key size, the cost with the quickest of each.
-    pub fn least_cost(&self) -> Option<Cost> {
+    pub(crate) fn least_cost(&self) -> Option<Cost> {
         let Protection::Pbkdf2 { hash, iterations } = &self.protection else {
             return self.cost();
         };

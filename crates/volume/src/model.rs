@@ -144,7 +144,7 @@ impl Volume {
     }
 
     /// LUKS1 and FIPS have nothing else, and GRUB's core image may not.
-    pub fn must_keep_pbkdf2(&self) -> bool {
+    pub(crate) fn must_keep_pbkdf2(&self) -> bool {
         let is_in_fips_mode = self
             .system
             .as_ref()
@@ -165,14 +165,14 @@ impl Volume {
     }
 
     /// Those, and the one that a re-encryption will leave.
-    pub fn lasting_segments(&self) -> impl Iterator<Item = &Segment> {
+    pub(crate) fn lasting_segments(&self) -> impl Iterator<Item = &Segment> {
         self.segments
             .iter()
             .filter(|one| one.role != Role::Previous)
     }
 
     /// The first encrypted segment, or else what an unfinished encryption will make.
-    pub fn main_segment(&self) -> Option<&Segment> {
+    pub(crate) fn main_segment(&self) -> Option<&Segment> {
         let encrypted = |role| {
             let mut all = self.segments.iter();
             all.find(|one| one.role == role && one.encryption().is_some())
@@ -336,7 +336,7 @@ impl VolumeHeader {
     }
 
     /// Whether a slot looks like those that systemd and clevis make for a random key, and its token would not show.
-    pub fn may_have_unseen_token(&self, slot: &Keyslot) -> bool {
+    pub(crate) fn may_have_unseen_token(&self, slot: &Keyslot) -> bool {
         let is_cheap = matches!(
             slot.protection,
             Protection::Pbkdf2 {
@@ -456,7 +456,7 @@ impl VolumeFlags {
             && self.allow_discards >= other.allow_discards
     }
 
-    pub fn intersection(&self, other: &Self) -> Self {
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
         Self {
             performance: Flags(&self.performance.0 & &other.performance.0),
             allow_discards: self.allow_discards && other.allow_discards,

@@ -40,7 +40,7 @@ pub struct Layouts {
 }
 
 impl BootImage {
-    pub fn has_program(&self, name: &str) -> bool {
+    pub(crate) fn has_program(&self, name: &str) -> bool {
         self.files
             .iter()
             .any(|path| path.rsplit('/').next() == Some(name))
@@ -131,7 +131,7 @@ pub fn failures(volume: &Volume) -> Result<Vec<BootFailure>, Withheld> {
 }
 
 /// The entries that the boot goes by. For a volume that the initramfs unlocks, /etc/crypttab is not one.
-pub fn boot_reads(volume: &Volume) -> impl Iterator<Item = &BootEntry> {
+pub(crate) fn boot_reads(volume: &Volume) -> impl Iterator<Item = &BootEntry> {
     let has_image = volume.image().is_some();
     volume.boot_entries().filter(move |entry| {
         !has_image
@@ -270,7 +270,7 @@ impl std::fmt::Display for BootFailure {
 }
 
 /// Whether /etc/crypttab is right where the image is wrong. The new image is checked before it is used.
-pub fn rebuild_should_mend(volume: &Volume, failures: &[BootFailure]) -> bool {
+pub(crate) fn rebuild_should_mend(volume: &Volume, failures: &[BootFailure]) -> bool {
     let (Some(entry), Some(uuid)) = (&volume.crypttab, &volume.uuid) else {
         return false;
     };

@@ -51,7 +51,7 @@ impl Filesystem {
     }
 
     /// Whether it is /boot or an EFI partition, which the firmware and most boot loaders have to read.
-    pub fn is_for_booting(&self) -> bool {
+    pub(crate) fn is_for_booting(&self) -> bool {
         let points = || self.points.iter();
         let is_efi = self.kind == "vfat" && points().any(|point| point.join("EFI").is_dir());
         // One btrfs can have subvolumes for /boot and for data. Ubuntu and ostree mount /boot a second time.

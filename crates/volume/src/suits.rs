@@ -367,7 +367,7 @@ fn can_be_converted(volume: &Volume) -> Check {
 pub const LUKS1_SLOTS: u32 = 8;
 
 /// The size of the two copies of the smallest LUKS2 header.
-pub const LUKS2_HEADERS: u64 = 32 << 10;
+pub(crate) const LUKS2_HEADERS: u64 = 32 << 10;
 
 /// Any `cryptsetup reencrypt`.
 fn rewrite(volume: &Volume) -> Check {

@@ -41,7 +41,7 @@ pub struct TpmPolicy {
 }
 
 /// Its record is encrypted with the volume key, and homed keeps the header in step with that record.
-pub const HOMED_TOKEN: &str = "systemd-homed";
+pub(crate) const HOMED_TOKEN: &str = "systemd-homed";
 
 impl KeySource {
     /// What a token's type alone tells.
@@ -58,7 +58,7 @@ impl KeySource {
     }
 
     /// Whether a TPM alone releases the key, whatever has booted.
-    pub fn is_unbound(&self) -> bool {
+    pub(crate) fn is_unbound(&self) -> bool {
         match self {
             Self::Tpm(policy) => *policy == Some(TpmPolicy::default()),
             Self::Several(needed, parts) => {
@@ -75,12 +75,12 @@ impl KeySource {
     }
 
     /// Whether it needs a device or a server, which can be lost.
-    pub fn needs_hardware(&self) -> bool {
+    pub(crate) fn needs_hardware(&self) -> bool {
         !matches!(self, Self::RecoveryKey | Self::Keyring | Self::Unknown)
     }
 
     /// Whether a change to any of these PCRs could stop it from supplying its key.
-    pub fn may_depend_on(&self, pcrs: &[u32]) -> bool {
+    pub(crate) fn may_depend_on(&self, pcrs: &[u32]) -> bool {
         match self {
             Self::Tpm(Some(policy)) => {
                 policy.is_signed
@@ -98,18 +98,18 @@ impl KeySource {
 
 impl Token {
     /// Whether its slots' passphrases are random keys, which need no slow derivation.
-    pub fn supplies_random_key(&self) -> bool {
+    pub(crate) fn supplies_random_key(&self) -> bool {
         !matches!(self.source, KeySource::Keyring | KeySource::Unknown)
     }
 
     /// Whether cryptsetup's prompt takes the secret that it supplies. Ubuntu's recovery key does
     /// not count: its digits stand for a binary key.
-    pub fn can_be_typed(&self) -> bool {
+    pub(crate) fn can_be_typed(&self) -> bool {
         matches!(self.kind.as_str(), "luks2-keyring" | "systemd-recovery")
     }
 
     /// Whether it is known to depend on nothing but the secret of its slots.
-    pub fn is_understood(&self) -> bool {
+    pub(crate) fn is_understood(&self) -> bool {
         self.source != KeySource::Unknown
     }
 }

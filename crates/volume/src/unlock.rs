@@ -90,7 +90,7 @@ pub fn wait_for(volume: &Volume, slot: &Keyslot, rates: &Rates) -> Option<Wait> 
 
 /// The slots that may be the one in daily use. A token goes straight to its own slot, and whoever
 /// gave a slot priority meant that one.
-pub fn daily_slots(volume: &Volume) -> Vec<&Keyslot> {
+pub(crate) fn daily_slots(volume: &Volume) -> Vec<&Keyslot> {
     let mut slots = if volume.grub().is_some() {
         grub_order(volume)
     } else {

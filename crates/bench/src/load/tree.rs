@@ -38,7 +38,7 @@ pub fn sync_filesystem(folder: &File) -> std::io::Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn sync_filesystem(_: &File) -> std::io::Result<()> {
+pub(crate) fn sync_filesystem(_: &File) -> std::io::Result<()> {
     rustix::fs::sync();
     Ok(())
 }

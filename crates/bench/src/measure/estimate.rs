@@ -115,7 +115,7 @@ impl Pace {
     }
 
     /// The most that one sample writes to storage, with what the layers add.
-    pub fn most_written(self, case: &Case) -> u64 {
+    pub(crate) fn most_written(self, case: &Case) -> u64 {
         let at_top = match self.timing(case).write_cap {
             Some(_) if case.workload.is_files() => {
                 wear::files_in_sample(self.time, case) * case.workload.block().0
@@ -131,7 +131,7 @@ impl Pace {
             .min(wear::queue_bytes(case).saturating_mul(wear::growth(case)))
     }
 
-    pub fn sample_time(self, case: &Case, overheads: &Overheads) -> Duration {
+    pub(crate) fn sample_time(self, case: &Case, overheads: &Overheads) -> Duration {
         let (share, extra) = overheads.sample[usize::from(case.workload.writes())];
         (self.timing(case).time.mul_f64(share) + extra) * passes(case)
     }
@@ -177,7 +177,7 @@ pub fn deadline(settings: &Settings) -> Option<Duration> {
 }
 
 /// How long a step of getting ready may take, which is `usual` without a budget.
-pub fn patience(settings: &Settings, usual: Duration) -> Duration {
+pub(crate) fn patience(settings: &Settings, usual: Duration) -> Duration {
     let share = |budget: Time| usual.min(budget.0.mul_f64(BUDGET_FOR_PREPARING));
     settings.budget.map_or(usual, share)
 }
@@ -208,7 +208,7 @@ pub fn looks(settings: &Settings) -> Vec<Duration> {
 }
 
 /// The looks that leave time to sample before them, once getting ready has taken until `now`.
-pub fn looks_after(settings: &Settings, now: Duration) -> Vec<Duration> {
+pub(crate) fn looks_after(settings: &Settings, now: Duration) -> Vec<Duration> {
     let mut all = looks(settings);
     let early = all
         .partition_point(|look| *look < now + FIRST_LOOK / 2)
@@ -217,7 +217,7 @@ pub fn looks_after(settings: &Settings, now: Duration) -> Vec<Duration> {
 }
 
 /// How long key derivation takes, and whether it has to be brief for that.
-pub fn key_derivation(settings: &Settings) -> (Duration, bool) {
+pub(crate) fn key_derivation(settings: &Settings) -> (Duration, bool) {
     match settings.budget {
         _ if !settings.kdf => (Duration::ZERO, false),
         Some(budget) if budget.0 < 2 * FULL_KDFS => (BRIEF_KDFS.min(budget.0), true),

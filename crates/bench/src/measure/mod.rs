@@ -14,4 +14,5 @@ mod write_limit;
 
 pub use dry_run::DryRun;
 pub use output::Output;
-pub use run::{Finished, briefly, resume, run};
+pub(crate) use run::briefly;
+pub use run::{Finished, resume, run};

@@ -307,7 +307,7 @@ pub fn run(
 }
 
 /// Measures ciphers in memory, without a word and without saving the result.
-pub fn briefly(mut testbed: Testbed, plan: &Plan) -> Result<Record> {
+pub(crate) fn briefly(mut testbed: Testbed, plan: &Plan) -> Result<Record> {
     let mut sampler = OnTestbed {
         testbed: &mut testbed,
         started: Instant::now(),

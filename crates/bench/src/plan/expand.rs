@@ -19,7 +19,7 @@ pub struct Plan {
 
 impl Plan {
     /// Whether any filesystem encrypts by itself.
-    pub fn has_rival_schemes(&self) -> bool {
+    pub(crate) fn has_rival_schemes(&self) -> bool {
         self.cases
             .iter()
             .any(|case| case.setup.layout().encrypts_files())

@@ -9,9 +9,9 @@ use std::ops::RangeInclusive;
 use system::raid::Geometry;
 use system::units::{Bytes, Time};
 
-pub const BUDGET: Time = Time::millis(120_000);
+pub(crate) const BUDGET: Time = Time::millis(120_000);
 /// The rounds in which the winner meets the defaults. Eight pairs are the fewest that give a 99% interval.
-pub const CONFIRMING: RangeInclusive<u32> = 8..=30;
+pub(crate) const CONFIRMING: RangeInclusive<u32> = 8..=30;
 
 /// The sets worth trying. `no_write_workqueue` makes `submit_from_crypt_cpus` redundant.
 fn flag_sets() -> Vec<Flags> {

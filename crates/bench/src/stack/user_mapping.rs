@@ -33,7 +33,7 @@ fn table_of(name: &str) -> Result<CryptTable> {
 }
 
 impl UserMapping {
-    pub fn watch(name: &str, dev: Dev) -> Result<Self> {
+    pub(crate) fn watch(name: &str, dev: Dev) -> Result<Self> {
         let table = table_of(name)?;
         Ok(Self {
             name: name.into(),

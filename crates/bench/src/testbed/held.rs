@@ -182,7 +182,7 @@ impl Testbed {
     }
 
     /// Why this machine cannot run a case, if it cannot.
-    pub fn reason_to_skip(&mut self, case: &Case) -> Result<Option<Unmeasured>> {
+    pub(crate) fn reason_to_skip(&mut self, case: &Case) -> Result<Option<Unmeasured>> {
         let setup = &case.setup;
         let (Ok(()), Some(engine)) = (scheme::check(case), setup.engine()) else {
             return Ok(scheme::check(case).err());
@@ -214,7 +214,7 @@ impl Testbed {
     }
 
     /// Fails if the user's mapping is no longer what its figures would be labelled as.
-    pub fn check_volume(&self) -> Result<()> {
+    pub(crate) fn check_volume(&self) -> Result<()> {
         self.mapping.as_ref().map_or(Ok(()), UserMapping::check)
     }
 
@@ -270,7 +270,7 @@ impl Testbed {
     }
 
     /// Removes every setup. An error in one does not keep the others.
-    pub fn close_builds(&mut self) -> Result<()> {
+    pub(crate) fn close_builds(&mut self) -> Result<()> {
         let closed: Vec<Result<()>> = self
             .open
             .drain(..)

@@ -79,12 +79,10 @@ pub fn requirements(plan: &Plan, wanted: &[usize], patience: Duration) -> Vec<Re
             needs.unfilled = Some(sustained::SPACE);
         } else if layouts().any(|layout| layout.pool().is_some()) {
             // A filesystem reads only what it has written, so a large pool costs no filling.
-            match layouts().all(|layout| layout.holds_files()) {
-                true => needs.unfilled = Some(PoolLayout::USUAL_MEMBER),
-                false if needs.asked.is_none() => {
-                    needs.least = needs.least.max(PoolLayout::LEAST_ROOMY_MEMBER)
-                }
-                false => {}
+            if layouts().all(|layout| layout.holds_files()) {
+                needs.unfilled = Some(PoolLayout::USUAL_MEMBER);
+            } else if needs.asked.is_none() {
+                needs.least = needs.least.max(PoolLayout::LEAST_ROOMY_MEMBER);
             }
         }
     }

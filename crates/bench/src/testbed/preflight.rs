@@ -33,7 +33,7 @@ fn programs(Case { setup, .. }: &Case) -> Vec<String> {
 
 impl Testbed {
     /// Runs every guard, and takes hold of the storage. Nothing is written yet. Returns the cases that may run.
-    pub fn claim_for(&mut self, plan: &Plan, patience: Duration) -> Result<Vec<usize>> {
+    pub(crate) fn claim_for(&mut self, plan: &Plan, patience: Duration) -> Result<Vec<usize>> {
         // Among rivals, one that this machine lacks is a row of the answer.
         if plan.has_rival_schemes() {
             let lacks = |cases: &Vec<&Case>| {
@@ -127,7 +127,7 @@ impl Testbed {
             .map_or((Bytes(0), 1), |backing| (backing.size, backing.members()))
     }
 
-    pub fn writes_to_disk(&self) -> bool {
+    pub(crate) fn writes_to_disk(&self) -> bool {
         self.written_backing()
             .is_some_and(|backing| !backing.in_memory() && !backing.disk.read_only)
     }
@@ -153,7 +153,7 @@ impl Testbed {
     }
 
     /// Says what is measured, and the most that is written to it.
-    pub fn say_what_is_measured(&self, plan: &Plan, host: &Host, write_limit: Bytes) {
+    pub(crate) fn say_what_is_measured(&self, plan: &Plan, host: &Host, write_limit: Bytes) {
         let disk = self.disk();
         if let Some(disk) = disk.as_ref().filter(|disk| disk.encrypted) {
             self.warn_of_encrypted_baseline(disk);

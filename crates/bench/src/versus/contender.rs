@@ -92,7 +92,7 @@ impl Contender {
         self.recorder.as_ref().map(|recorder| &recorder.record)
     }
 
-    pub fn is_given_up(&self) -> bool {
+    pub(crate) fn is_given_up(&self) -> bool {
         self.losses >= MOST_LOSSES
     }
 

@@ -37,7 +37,7 @@ pub struct Asked {
     pub is_verbose: bool,
 }
 
-pub fn headline(fault: &Fault) -> String {
+pub(crate) fn headline(fault: &Fault) -> String {
     findings::of(fault).headline
 }
 

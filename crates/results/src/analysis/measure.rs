@@ -26,7 +26,7 @@ impl Measure {
     }
 
     /// The quantile of the latencies that it takes.
-    pub fn quantile(self) -> Option<f64> {
+    pub(crate) fn quantile(self) -> Option<f64> {
         match self {
             Self::Speed => None,
             Self::MedianLatency => Some(0.5),

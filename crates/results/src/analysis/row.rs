@@ -93,7 +93,7 @@ impl<'a> Row<'a> {
     }
 
     /// The measure in which it can be set against `other`.
-    pub fn measure_with(&self, other: &Row) -> Measure {
+    pub(crate) fn measure_with(&self, other: &Row) -> Measure {
         if self.measure() == other.measure() {
             self.measure()
         } else {
@@ -120,7 +120,7 @@ impl<'a> Row<'a> {
     }
 
     /// The same for each round.
-    pub fn scores(&self, measure: Measure) -> &[(u32, f64)] {
+    pub(crate) fn scores(&self, measure: Measure) -> &[(u32, f64)] {
         self.latency_in(measure)
             .map_or(&self.rounds, |latency| &latency.rounds)
     }

@@ -402,7 +402,7 @@ impl<'a> Results<'a> {
     }
 
     /// The rows with figures, grouped by setup in the order of the plan.
-    pub fn by_setup(&self) -> Vec<Group<'_>> {
+    pub(crate) fn by_setup(&self) -> Vec<Group<'_>> {
         let groups = grouped(self.ok(), |row| row.setup());
         groups.into_iter().map(Group::of).collect()
     }

@@ -30,7 +30,7 @@ pub fn independent(series: &[f64], median: f64) -> usize {
 
 /// As `outside`, for `count` samples that are worth only so many `independent` ones. Where those are too
 /// few for any bound, it is the last sample.
-pub fn outside_of(count: usize, independent: usize, share: f64, risk: f64) -> Option<usize> {
+pub(crate) fn outside_of(count: usize, independent: usize, share: f64, risk: f64) -> Option<usize> {
     let most = outside(count, share, risk)?;
     let cut = outside(independent, share, risk).map(|cut| (cut + 1) * count / independent - 1);
     Some(cut.unwrap_or(0).min(most))
@@ -78,11 +78,11 @@ impl Estimate {
         self.interval.unwrap_or((self.median, self.median))
     }
 
-    pub fn is_above(&self, limit: f64) -> bool {
+    pub(crate) fn is_above(&self, limit: f64) -> bool {
         self.interval.is_some_and(|(low, _)| low > limit)
     }
 
-    pub fn is_below(&self, limit: f64) -> bool {
+    pub(crate) fn is_below(&self, limit: f64) -> bool {
         self.interval.is_some_and(|(_, high)| high < limit)
     }
 }
@@ -101,7 +101,7 @@ pub fn outside(count: usize, share: f64, risk: f64) -> Option<usize> {
 }
 
 /// A quantile of sorted values.
-pub fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
+pub(crate) fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
     let position = share * sorted.len().checked_sub(1)? as f64;
     let low = sorted[position.floor() as usize];
     let high = sorted[position.ceil() as usize];

@@ -65,7 +65,7 @@ words! {
 
 impl Integrity {
     /// The bytes that it stores with each sector, apart from a random IV.
-    pub fn tag_bytes(self) -> u32 {
+    pub(crate) fn tag_bytes(self) -> u32 {
         match self {
             Self::HmacSha256 => 32,
             Self::HmacSha512 => 64,

@@ -107,7 +107,7 @@ impl<'a> CsvCell<'a> {
         }
     }
 
-    pub fn lowercase(&self) -> Result<String, String> {
+    pub(crate) fn lowercase(&self) -> Result<String, String> {
         Ok(self.text.to_lowercase())
     }
 }

@@ -100,7 +100,7 @@ pub fn named(name: &str) -> Option<Engine> {
 }
 
 /// Reads the `engine` column.
-pub fn source_named(name: &str) -> Result<Source, String> {
+pub(crate) fn source_named(name: &str) -> Result<Source, String> {
     named(name)
         .map(Source::Engine)
         .or_else(|| name.parse().ok().map(Source::Tool))

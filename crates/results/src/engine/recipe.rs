@@ -9,7 +9,7 @@ use system::units::{Bytes, Time};
 /// Never a real device: someone will paste the command.
 pub const DEVICE: &str = "/dev/YOUR_DEVICE";
 pub const FOLDER: &str = "/mnt/YOUR_FOLDER";
-pub const ERASES: &str = "To encrypt a device (this erases it):";
+pub(crate) const ERASES: &str = "To encrypt a device (this erases it):";
 
 #[derive(Clone, Debug)]
 pub struct Recipe {

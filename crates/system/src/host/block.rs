@@ -86,7 +86,7 @@ impl Dev {
         }
     }
 
-    pub fn is_on_network(self) -> bool {
+    pub(crate) fn is_on_network(self) -> bool {
         regex!("^[nr]bd").is_match(&self.name())
     }
 

@@ -72,7 +72,7 @@ pub fn output(words: &[String]) -> Result<Output> {
     output_with_input(words, b"")
 }
 
-pub fn output_with_input(words: &[String], input: &[u8]) -> Result<Output> {
+pub(crate) fn output_with_input(words: &[String], input: &[u8]) -> Result<Output> {
     let mut command = prepared(words)?;
     super::child::run(&super::file_name(Path::new(&words[0])), &mut command, input)
 }

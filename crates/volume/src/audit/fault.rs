@@ -230,7 +230,7 @@ impl Fault {
     }
 
     /// That TRIM is on is a trade-off to know of, and nothing to mend.
-    pub fn is_a_problem(&self) -> bool {
+    pub(crate) fn is_a_problem(&self) -> bool {
         self.name() != FindingName::Discards
     }
 

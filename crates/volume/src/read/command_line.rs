@@ -25,7 +25,7 @@ pub fn entries(command_line: &str, is_it: &dyn Fn(&str) -> bool) -> Vec<BootEntr
     all
 }
 
-pub fn is_parameter(entry: &BootEntry, name: &str) -> bool {
+pub(crate) fn is_parameter(entry: &BootEntry, name: &str) -> bool {
     matches!(&entry.source, BootSource::CommandLine(own) if own == name)
 }
 

@@ -54,7 +54,7 @@ fn words(line: &str) -> Vec<&str> {
 }
 
 /// Splits at commas. One that is part of a value has a backslash before it.
-pub fn split_options(text: &str) -> Vec<String> {
+pub(crate) fn split_options(text: &str) -> Vec<String> {
     let options = regex!(r"(?:\\.|[^,])+").find_iter(text);
     let options = options.map(|option| option.as_str());
     options

@@ -50,7 +50,7 @@ pub(crate) fn has_constant_key(parameters: &str) -> bool {
 }
 
 /// Notes that cryptsetup is rewriting the volume: linear lines may then lead to its own mappings.
-pub fn mark_rewriting(volume: &mut Volume) {
+pub(crate) fn mark_rewriting(volume: &mut Volume) {
     volume
         .segments
         .retain(|segment| segment.encryption().is_some());

@@ -8,7 +8,7 @@ use lazy_regex::regex;
 use std::collections::HashMap;
 
 /// What an audit asks for.
-pub const PROPERTIES: &str = "encryption,encryptionroot,keyformat,keylocation,pbkdf2iters";
+pub(crate) const PROPERTIES: &str = "encryption,encryptionroot,keyformat,keylocation,pbkdf2iters";
 
 type Properties<'a> = HashMap<&'a str, &'a str>;
 
@@ -28,7 +28,7 @@ fn datasets(text: &str) -> IndexMap<&str, Properties<'_>> {
 }
 
 /// The datasets that are not encrypted although one above them is.
-pub fn plain_children(text: &str) -> Vec<String> {
+pub(crate) fn plain_children(text: &str) -> Vec<String> {
     let datasets = datasets(text);
     let cipher = |name: &str| datasets.get(name)?.get("encryption").copied();
     let is_exception = |name: &&&str| {

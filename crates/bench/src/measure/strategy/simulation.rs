@@ -70,7 +70,7 @@ impl Simulation {
         }
     }
 
-    pub fn with_burst_credits() -> Self {
+    pub(crate) fn with_burst_credits() -> Self {
         Self {
             speed: 100.0 * MB,
             most_credit: 8.0 * MB,
@@ -78,7 +78,7 @@ impl Simulation {
         }
     }
 
-    pub fn very_slow() -> Self {
+    pub(crate) fn very_slow() -> Self {
         Self {
             speed: 2.0 * MB,
             latency: 20e-3,
@@ -101,7 +101,7 @@ impl Simulation {
     }
 
     /// What a long run would measure. With a queue the cipher and the disk overlap, and without one they add up.
-    pub fn true_speed(&self, case: &Case, disk: f64) -> f64 {
+    pub(crate) fn true_speed(&self, case: &Case, disk: f64) -> f64 {
         let cipher = Self::cipher_speed(&case.setup);
         let block = case.workload.block().0 as f64;
         let has_flag = case

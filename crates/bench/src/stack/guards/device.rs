@@ -86,7 +86,7 @@ impl Device {
     }
 
     /// A path can come to name another device between two steps.
-    pub fn check_same(&self, file: &File) -> Result<()> {
+    pub(crate) fn check_same(&self, file: &File) -> Result<()> {
         let opened = rustix::fs::fstat(file).or_refused("cannot probe the device")?;
         if self
             .dev
@@ -98,7 +98,7 @@ impl Device {
     }
 
     /// Opens the device for direct writes, exclusively where the system has that.
-    pub fn open_to_write(&self) -> Result<File> {
+    pub(crate) fn open_to_write(&self) -> Result<File> {
         let flags = if self.dev.is_some() { libc::O_EXCL } else { 0 };
         let file = File::options()
             .read(true)

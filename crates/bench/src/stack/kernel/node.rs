@@ -32,7 +32,7 @@ impl Node {
         }
     }
 
-    pub fn of_file(file: File, size: Bytes) -> Self {
+    pub(crate) fn of_file(file: File, size: Bytes) -> Self {
         Self {
             handle: Some(Rc::new(file)),
             size,

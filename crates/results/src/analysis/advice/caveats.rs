@@ -114,7 +114,7 @@ pub enum Relevance {
 }
 
 impl AnswerCaveat {
-    pub fn relevance(&self) -> Relevance {
+    pub(crate) fn relevance(&self) -> Relevance {
         match self {
             Self::BusyMachine => Relevance::Every,
             Self::Noisy(_) | Self::CloseCall => Relevance::Cost,

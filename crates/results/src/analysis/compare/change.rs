@@ -24,17 +24,17 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub const RUNS: Self = Self {
+    pub(crate) const RUNS: Self = Self {
         margin: 0.10,
         least: 0.025,
     };
     /// A virtual machine shares its disk and its memory, whose speeds so move by a fifth between identical runs.
-    pub const VIRTUAL_STORAGE: Self = Self {
+    pub(crate) const VIRTUAL_STORAGE: Self = Self {
         least: 0.25,
         ..Self::RUNS
     };
     /// Turns share the machine's drift, and so can tell less apart.
-    pub const TURNS: Self = Self {
+    pub(crate) const TURNS: Self = Self {
         margin: 0.04,
         least: 0.01,
     };
@@ -140,7 +140,7 @@ impl SpeedChange {
     }
 
     /// The plain difference, where nothing says how much of it is chance.
-    pub fn untested(before: &Row, after: &Row) -> Option<Self> {
+    pub(crate) fn untested(before: &Row, after: &Row) -> Option<Self> {
         let measure = before.measure_with(after);
         let point = after.score(measure)? / before.score(measure)?;
         Some(Self {
@@ -159,7 +159,7 @@ impl SpeedChange {
 
     /// Judges by the factors, out of which the storage's own drift cancels. Their intervals hold over so many
     /// `looks`. `count` and `same_cpu` are as for `of`.
-    pub fn by_factors(
+    pub(crate) fn by_factors(
         self,
         [before, after]: [Estimate; 2],
         looks: u32,
