@@ -35,11 +35,13 @@ pub fn advise(finding: &Finding) -> String {
 
 /// Leaves out that a paste did not show enough for a change: the page ends by saying where to run `fix`.
 pub fn for_a_paste(finding: &Finding) -> String {
-    let is_unseen = |one: &Proposal| matches!(&one.outcome, Some(Err(why)) if [Reason::HeaderNotSeen, Reason::NotOpen].contains(&why.reason));
-    match finding.proposals() {
-        [only] if is_unseen(only) => format!("{}.", goal(&only.change, only.format)),
-        _ => advise(finding),
+    if let [only] = finding.proposals()
+        && let Some(Err(why)) = &only.outcome
+        && [Reason::HeaderNotSeen, Reason::NotOpen].contains(&why.reason)
+    {
+        return format!("{}.", goal(&only.change, only.format));
     }
+    advise(finding)
 }
 
 pub fn proposal(

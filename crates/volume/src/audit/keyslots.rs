@@ -113,6 +113,16 @@ pub fn hashed_passphrase(review: &mut Review) {
     }
 }
 
+fn cannot_be_lowered(cost: &Cost) -> bool {
+    let Cost::Pbkdf2 {
+        hash, iterations, ..
+    } = cost
+    else {
+        return false;
+    };
+    *iterations <= Cost::least_iterations(hash)
+}
+
 /// A key slot, with what one try of it adds to a wait.
 fn slot_time(volume: &Volume, number: u32, rates: &Rates) -> Option<SlotTime> {
     let slot = volume.header.slot(number)?;
@@ -169,8 +179,7 @@ pub fn slow_unlock(review: &mut Review) {
         changes.push(Change::FasterKdf { slot: slow.slot });
     }
 
-    let is_at_floor = tried.len() == 1
-        && matches!(&slowest.cost, Cost::Pbkdf2 { hash, iterations, .. } if *iterations <= Cost::least_iterations(hash));
+    let is_at_floor = tried.len() == 1 && cannot_be_lowered(&slowest.cost);
     // If the first slot is quick, only someone who uses a later one waits.
     let severity = if waits[0].seconds > limit && !is_at_floor {
         Severity::Warning
