@@ -1,7 +1,9 @@
-//! Measures: it expands a request into cases, builds their storage, proves each cipher, and times it.
+//! Measures. `plan` expands a request into cases, `stack` builds their storage, `scheme` encrypts it and checks the
+//! ciphertext, `load` issues I/O, and `measure` times it.
 //!
-//! It writes only to what it made itself, or to a blank device that the guards have passed. Whatever it makes
-//! pushes its own removal on a `Teardown`, and signals only set a flag, so every way out is the ordinary one.
+//! It writes only to what it made itself, or to a blank device that has passed the checks in `stack::guards`.
+//! Whatever it makes pushes its own removal on a `Teardown`. A signal only sets a flag, so an interrupted run
+//! stops through the same teardown as a finished one.
 //!
 //! This crate is a part of the cryptmark program. It is not a public interface, and changes freely.
 

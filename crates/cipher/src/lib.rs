@@ -4,6 +4,10 @@
 //! Both halves of the program rate ciphers by the same rules, so those live here. This is the only crate
 //! that links OpenSSL, which keeps its slow build and its `unsafe` bindings in one place.
 //!
+//! Ciphers come from OpenSSL, libgcrypt and RustCrypto. Beyond modes and IV generators, three are written in `transform`,
+//! each tested against a library: XTS with 256-bit VAES, which OpenSSL lacks; Adiantum's hash, whose short messages
+//! general Poly1305 code is slow on; and Twofish, for the static binary.
+//!
 //! This crate is a part of the cryptmark program. It is not a public interface, and changes freely.
 
 pub mod catalog;

@@ -1,4 +1,5 @@
 //! What was measured and what it means: cases, the result file, importers, statistics, comparisons and advice.
+//! `engine` holds each scheme's name, its limits, and the commands that are printed for the user.
 //!
 //! A result is the only thing between measuring and reading, so advice can be worked out again later, or on
 //! another machine. Nothing here measures or touches a device.

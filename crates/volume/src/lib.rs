@@ -1,8 +1,10 @@
 //! Surveys encrypted volumes that exist, and judges them: what is wrong, and which changes would suit.
 //!
-//! One model, [`Volume`], is filled from a header, a paste or the running system, so every rule is written
-//! once. This crate only reads: it depends on nothing that creates, removes or changes a device. A volume
-//! key is only ever checked for its length, and for being a constant.
+//! One model, [`Volume`], is filled from a header, pasted output or the running system, so every rule is written
+//! once. Pasted output may show only part of a volume, so a rule must tell "not shown" from "absent".
+//!
+//! This crate only reads: it depends on nothing that creates, removes or changes a device. A volume key is only
+//! ever checked for its length, and for being a constant.
 //!
 //! This crate is a part of the cryptmark program. It is not a public interface, and changes freely.
 

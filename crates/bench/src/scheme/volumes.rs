@@ -7,7 +7,7 @@ use super::key::Key;
 use crate::load::Surface;
 use crate::stack::{Backend, Backing, Folder, Interpreter, Node, Runner, layers};
 use results::case::{Case, Setup};
-use system::error::Result;
+use system::error::{Error, Result};
 use system::units::MIB;
 
 /// One member's encryption layer, or the baseline's stand-in for it.
@@ -106,6 +106,10 @@ impl Encrypted {
         let key = self.mapped.first().and_then(|one| one.key.as_ref());
         if let Some(mut mounted) = top.mounted {
             let unlock = scheme.within(key, &mut mounted, &mut built.layers)?;
+            // Otherwise there would be nothing to check, and plaintext would be timed under a cipher's name.
+            if key.is_some() && setup.layout().encrypts_files() && unlock.is_none() {
+                return Err(Error::failed("the folder to measure in was not encrypted"));
+            }
             let folder = built.folder.insert(Folder::hold(mounted, unlock)?);
             folder.prove(&devices)?;
             if workload.is_files() {

@@ -273,16 +273,13 @@ pub fn json(one: &VolumeFix, options: &[String]) -> Value {
             script_line(fix, &["--undo".into()]),
         ));
     }
-    let needs_secret = !matches!(
-        fix.operation,
-        Operation::RepairHeader | Operation::RebuildInitramfs
-    );
+    let asks = fix.operation.needs_secret() && fix.volume.key_file().is_none();
     json!({
         "volume": fix.volume.name,
         "findings": one.findings.iter().filter(|name| **name != FindingName::Requested).collect::<Vec<_>>(),
         "title": title(fix),
         "duration": duration(fix),
-        "asks_for": Some("your passphrase").filter(|_| needs_secret && fix.volume.key_file().is_none()),
+        "asks_for": asks.then_some("your passphrase"),
         "cautions": cautions(fix),
         "cryptsetup": fix.operation.needs().since(),
         "reversible": is_reversible(fix),

@@ -18,7 +18,7 @@ pub enum Fidelity {
     Estimate,
 }
 
-/// What the rest of the code may know of a scheme. Each scheme's folder has one.
+/// What the rest of the code may know of a scheme. Each file in `engine` has one.
 #[derive(Debug)]
 pub struct Profile {
     pub fidelity: Fidelity,

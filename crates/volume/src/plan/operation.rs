@@ -76,6 +76,18 @@ impl Operation {
         }
     }
 
+    pub fn needs_secret(&self) -> bool {
+        match self {
+            Self::RepairHeader | Self::RebuildInitramfs => false,
+            Self::FinishReencryption
+            | Self::Convert { .. }
+            | Self::Slot { .. }
+            | Self::Priority { .. }
+            | Self::Flags(_)
+            | Self::Reencrypt(_) => true,
+        }
+    }
+
     pub fn rewrites_data(&self) -> bool {
         match self {
             Self::FinishReencryption | Self::Reencrypt(_) => true,
