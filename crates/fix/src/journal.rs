@@ -129,6 +129,7 @@ impl Work {
             ..Self::default()
         }
     }
+
     /// A trial's flags do not outlast the boot.
     pub(crate) fn has_lapsed(&self, now: Option<String>) -> bool {
         matches!(&self.purpose, Purpose::Trial { boot, .. } if *boot != now)

@@ -19,6 +19,7 @@ impl Offer {
         self.engine
             .map_or_else(|| keyed.rating(), |engine| engine.rating(keyed))
     }
+
     fn cells(&self) -> [Cell; 2] {
         match &self.drivers {
             Ok(drivers) => [

@@ -23,6 +23,7 @@ impl Format {
     pub fn is_published(self) -> bool {
         matches!(self, Self::Markdown | Self::Html)
     }
+
     pub(crate) fn has_charts(self) -> bool {
         matches!(self, Self::Html | Self::Svg)
     }
@@ -65,6 +66,7 @@ impl Page {
         )));
         self
     }
+
     /// Puts another page of the same kind after this one.
     pub fn then(mut self, other: Self) -> Self {
         self.blocks.extend(other.blocks);

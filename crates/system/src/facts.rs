@@ -92,6 +92,7 @@ impl Disk {
     pub fn is_loop(&self) -> bool {
         self.name.as_ref().is_some_and(|name| name.contains("loop"))
     }
+
     /// A scratch file that is not on a disk, or that stays in ZFS's cache, says nothing of any disk.
     pub fn misleads(&self) -> bool {
         self.filesystem

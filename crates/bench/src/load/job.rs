@@ -300,6 +300,7 @@ impl IoDriver {
                 let ring = uring::Uring::new(slots.len()).or_failed("cannot set up io_uring")?;
                 queue::run(ring, lane, &mut slots, deadline)
             }
+
             #[cfg(target_os = "linux")]
             Self::Aio(ring) => queue::run(ring, lane, &mut slots, deadline),
         }

@@ -24,6 +24,7 @@ impl Plan {
             .iter()
             .any(|case| case.setup.layout().encrypts_files())
     }
+
     /// `options` come from the command line, and win over `file`.
     pub fn expand(options: &Request, file: &Request, machine: &mut dyn Machine) -> Result<Self> {
         let top = options.over(file);

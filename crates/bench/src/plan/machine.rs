@@ -35,6 +35,7 @@ pub trait Machine {
     fn better_engine(&mut self, _: Place, _chosen: Engine, _: &Keyed) -> Option<Engine> {
         None
     }
+
     /// Whether a cipher belongs in a list of all. Where there is no time to ask, it does.
     fn offers(&mut self, engine: Engine, keyed: &Keyed) -> bool;
     fn drivers(&mut self, engine: Engine, keyed: &Keyed) -> Vec<String>;

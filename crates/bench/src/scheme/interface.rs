@@ -7,7 +7,6 @@ use crate::stack::{Backend, Interpreter, Mounted, Node, Unlocker};
 use cipher::Keyed;
 use results::case::{Case, Setup};
 use system::error::Result;
-use system::host::tool::is_freebsd;
 
 pub trait Scheme {
     // Whether it works here.
@@ -49,13 +48,9 @@ pub trait Scheme {
 
     // Building and proving.
 
-    /// What its storage is made of. Usually that is what the system has for making volumes.
+    /// What its storage is made of.
     fn backend(&self) -> Backend {
-        if is_freebsd() {
-            Backend::Geom
-        } else {
-            Backend::DeviceMapper
-        }
+        Backend::DeviceMapper
     }
 
     /// Whether several of its setups can be open on the same blocks at once.

@@ -61,13 +61,13 @@ pub fn of_latency(comparison: &Comparison) -> Vec<String> {
             }
             Measure::Speed | Measure::TailLatency => return None,
         };
-        let mark = if pair.change.verdict == Verdict::Unknown {
+        let caveat = if pair.change.verdict == Verdict::Unknown {
             ", which may be chance"
         } else {
             ""
         };
         Some(format!(
-            "{what} took {} before, and {} after{mark}.",
+            "{what} took {} before, and {} after{caveat}.",
             labels::figure(pair.before, measure)?,
             labels::figure(pair.after, measure)?
         ))

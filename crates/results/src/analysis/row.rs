@@ -107,16 +107,16 @@ impl<'a> Row<'a> {
             .filter(|latency| latency.measure == measure)
     }
 
+    /// Its latency in microseconds, where its work is judged by that.
+    pub fn micros(&self) -> Option<f64> {
+        Some(self.latency.as_ref()?.micros)
+    }
+
     /// Its figure in a form of which more is better: the speed, or one over the latency.
     pub fn score(&self, measure: Measure) -> Option<f64> {
         self.latency_in(measure)
             .map(|latency| 1.0 / latency.micros)
             .or(self.speed())
-    }
-
-    /// Its latency in microseconds, where its work is judged by that.
-    pub fn micros(&self) -> Option<f64> {
-        Some(self.latency.as_ref()?.micros)
     }
 
     /// The same for each round.
@@ -181,6 +181,7 @@ impl<'a> Group<'a> {
         let setup = rows[0].setup();
         Self { setup, rows }
     }
+
     /// Each of this setup's rows with `other`'s for the same work.
     pub fn pairs(&self, other: &Self) -> Vec<(&'a Row<'a>, &'a Row<'a>)> {
         let key = |row: &Row| (row.case.workload, row.direction);

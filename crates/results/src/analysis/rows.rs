@@ -18,8 +18,9 @@ pub struct Results<'a> {
     pub rows: Vec<Row<'a>>,
     /// How many rows should have had figures: those that failed, and those that the run did not reach.
     pub missing: usize,
-    /// Other programs kept the CPUs busy, or used the disk under a volume in use.
+    /// Other programs kept the CPUs busy.
     pub was_machine_busy: bool,
+    /// Other programs used the disk under a volume in use.
     pub was_disk_busy: bool,
 }
 

@@ -33,6 +33,7 @@ impl Rw {
             (true, true) => Self::RandWrite,
         }
     }
+
     pub fn is_random(self) -> bool {
         matches!(self, Self::RandRead | Self::RandWrite | Self::RandMixed)
     }

@@ -78,6 +78,7 @@ impl Parameters {
     pub fn one_at_a_time(rw: Rw, block: Bytes) -> Self {
         Workload::Io(Io::new(rw, block, 1)).parameters()
     }
+
     /// How many requests in a hundred are reads.
     pub fn reads(&self) -> u32 {
         match self.rw {

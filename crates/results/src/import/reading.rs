@@ -175,6 +175,7 @@ impl Reading {
     pub fn has_speeds(&self) -> bool {
         !self.rows.is_empty()
     }
+
     pub(super) fn is_full(&self) -> bool {
         self.rows.len() + self.kdfs.len() > MOST_ROWS
     }

@@ -191,6 +191,7 @@ impl Sample {
             background: 0,
         }
     }
+
     pub fn written(&self) -> u64 {
         self.background
             + if self.direction.encrypts() {

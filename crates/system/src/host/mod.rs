@@ -246,6 +246,7 @@ fn cpu_features() -> Option<Vec<String>> {
             Some([$((std::arch::$test!($name), $name)),*].iter().filter(|(has, _)| *has).map(|(_, name)| name.to_string()).collect())
         };
     }
+
     #[cfg(target_arch = "x86_64")]
     return detected!(is_x86_feature_detected: "aes" "pclmulqdq" "avx" "avx2" "vaes" "vpclmulqdq" "avx512f");
     #[cfg(target_arch = "aarch64")]

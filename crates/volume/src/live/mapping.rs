@@ -186,6 +186,7 @@ fn own_header(path: &Path, dm_uuid: &str) -> std::io::Result<Option<Volume>> {
     found.header.path = Some(path.display().to_string());
     Ok(Some(found))
 }
+
 fn add_header(volume: &mut Volume, dm_uuid: &str, disk: Dev) {
     let read = |path: &Path| own_header(path, dm_uuid);
 

@@ -22,6 +22,7 @@ impl Scheme for Geli {
     fn backend(&self) -> Backend {
         Backend::Geom
     }
+
     fn unavailable(&self, context: &Environment) -> Option<String> {
         let why = if !is_root() {
             "it needs root"

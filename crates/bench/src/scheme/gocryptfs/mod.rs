@@ -78,6 +78,7 @@ impl Unlocked for Mount {
     fn prove(&self, folder: &Folder, _devices: &[Node]) -> Result<()> {
         proof::of_folder(&self.key, folder, || self.files())
     }
+
     fn unlock(&self) -> Result<()> {
         self.mount(&mut Runner::default())
     }

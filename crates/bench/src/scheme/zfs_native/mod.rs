@@ -7,7 +7,7 @@ use super::context::Environment;
 use super::interface::Scheme;
 use super::key::Key;
 use super::volumes::open_within;
-use crate::stack::{self, Folder, Interpreter, Mounted, Node, Unlocked, Unlocker};
+use crate::stack::{self, Backend, Folder, Interpreter, Mounted, Node, Unlocked, Unlocker};
 use cipher::Keyed;
 use results::case::Case;
 use results::engine::zfs_native::property;
@@ -30,7 +30,7 @@ struct Dataset {
     name: String,
     keyed: Keyed,
     /// ZFS makes the dataset's key itself. This one only wraps it, and has one length for every cipher.
-    wrapping_key: Zeroizing<[u8; 32]>,
+    wrapping_key: Zeroizing<Vec<u8>>,
     mounted: Mounted,
     searched: Searched,
 }
@@ -57,7 +57,7 @@ impl Unlocked for Dataset {
 
     fn unlock(&self) -> Result<()> {
         let words = command!["zfs", "mount", "-l", self.name];
-        tool::run_with_input(&words, &*self.wrapping_key).map(drop)
+        tool::run_with_input(&words, &self.wrapping_key).map(drop)
     }
 }
 
@@ -67,6 +67,14 @@ impl Scheme for ZfsNative {
             return (!is_root()).then(|| "it needs root".into());
         }
         stack::lacks_members(context.dry)
+    }
+
+    fn backend(&self) -> Backend {
+        if is_freebsd() {
+            Backend::Geom
+        } else {
+            Backend::DeviceMapper
+        }
     }
 
     fn within(
@@ -82,12 +90,12 @@ impl Scheme for ZfsNative {
             steps.feed(&command!["zfs", "create", name], &[], false)?;
             return Ok(None);
         };
-        let mut wrapping_key = Zeroizing::new([0; 32]);
-        getrandom::fill(&mut *wrapping_key).or_failed("cannot get a random key")?;
+        let mut wrapping_key = Zeroizing::new(vec![0; 32]);
+        getrandom::fill(&mut wrapping_key).or_failed("cannot get a random key")?;
         let encryption = format!("encryption={}", property(&key.keyed));
         let mut words = command!["zfs", "create", "-o", encryption, "-o", "keyformat=raw"];
         words.extend(command!["-o", "keylocation=prompt", name]);
-        steps.feed(&words, &*wrapping_key, false)?;
+        steps.feed(&words, &wrapping_key, false)?;
         Ok(Some(Box::new(Dataset {
             name,
             keyed: key.keyed.clone(),

@@ -128,6 +128,7 @@ pub fn unmount(folder: &Path) -> Result<()> {
         Err(rustix::io::Errno::INVAL) => Ok(()),
         other => other.or_failed(format!("cannot unmount {}", folder.display())),
     }
+
     #[cfg(not(target_os = "linux"))]
     system::host::tool::run(&command!["umount", folder.display()]).map(drop)
 }

@@ -1,9 +1,7 @@
 //! The ioctls of loop devices.
 #![allow(unsafe_code)]
 
-use linux_raw_sys::loop_device::{
-    loop_config, {self as linux},
-};
+use linux_raw_sys::loop_device::{self as linux, loop_config};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;

@@ -206,6 +206,7 @@ impl SpeedChange {
             ..self
         })
     }
+
     /// `rows` is how many comparisons are made together. On another CPU, the machine's speed is the change.
     pub fn of(
         sides: [(&Row, &MachineSpeed); 2],

@@ -42,6 +42,7 @@ impl<'r, 'a> Side<'r, 'a> {
         self.pool
             .map_or_else(|| Vec::from_iter(row.speed()), |pool| pool.repeats(row))
     }
+
     pub fn whole(name: String, results: &'r Results<'a>) -> Self {
         // The volume in use is compared with itself, whatever its owner has changed.
         let volume = results
