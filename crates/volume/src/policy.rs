@@ -17,6 +17,7 @@ pub const WORTHWHILE_SHARE: f64 = 0.8;
 
 /// A key slot is given priority over a slow one only if it takes less than this share of that one's time.
 pub const WORTH_PRIORITY: f64 = 0.5;
+
 /// The PCRs that a new initramfs or command line changes, by the UAPI group's registry.
 pub const INITRAMFS_PCRS: [u32; 5] = [4, 8, 9, 11, 12];
 /// The PCR into which systemd measures a volume key.
