@@ -1,6 +1,7 @@
 //! Runs fixes on one volume, so that a failure or a crash at any moment leaves a way forward or back.
 
 mod backups;
+mod secrets;
 mod step;
 
 use crate::action::{self, Action, SlotSecret};
@@ -11,8 +12,8 @@ use crate::steps;
 use std::path::Path;
 use system::error::{Error, Exit, Result};
 use system::units::about_seconds;
+use volume::Volume;
 use volume::plan::Operation;
-use volume::{KeyFile, Volume};
 
 pub struct Executor<M> {
     pub machine: M,
@@ -209,93 +210,6 @@ impl<M: Machine> Executor<M> {
             ..work
         })?;
         self.run_measured(keys, operation)
-    }
-
-    /// Returns the slots that cannot be carried over to a new key: cryptsetup takes several secrets only as lines.
-    fn prove_secrets(
-        &mut self,
-        keys: &mut Keys,
-        operation: &Operation,
-    ) -> Result<Vec<(u32, KeyFile)>> {
-        self.add_key_file(keys);
-        let volume = self.seen.clone();
-        match operation {
-            Operation::Priority { slot, .. } if !self.has_known_secret(*slot) => {}
-            Operation::Slot { slot, .. } | Operation::Priority { slot, .. } => {
-                drop(keys.of_slot(&mut self.machine, &volume, *slot)?)
-            }
-            Operation::Reencrypt(rewrite) if rewrite.new_key => {
-                let set_aside = self.prove_every_slot(keys, &volume)?;
-                // With nothing but ignored slots, the work could be begun and not resumed.
-                keys.any(&mut self.machine, &volume)?;
-                return Ok(set_aside);
-            }
-            Operation::Reencrypt(_) | Operation::FinishReencryption | Operation::Convert { .. } => {
-                drop(keys.any(&mut self.machine, &volume)?)
-            }
-            Operation::Flags(_) | Operation::RepairHeader | Operation::RebuildInitramfs => {}
-        }
-        Ok(Vec::new())
-    }
-
-    /// A slot that clevis opens can be given a priority too.
-    fn has_known_secret(&self, slot: u32) -> bool {
-        let header = &self.seen.header;
-        header
-            .slot(slot)
-            .is_some_and(|slot| header.has_known_secret(slot))
-    }
-
-    fn prove_every_slot(
-        &mut self,
-        keys: &mut Keys,
-        volume: &Volume,
-    ) -> Result<Vec<(u32, KeyFile)>> {
-        let slots = volume.header.bound_numbers();
-        let mut binary = Vec::new();
-        for slot in &slots {
-            let proof = keys.of_slot(&mut self.machine, volume, *slot)?;
-            if !proof.secret.is_a_line() {
-                binary.push(proof);
-            }
-        }
-        // A single slot can be opened with anything.
-        let kept = usize::from(binary.len() == slots.len());
-        let mut set_aside = Vec::new();
-        for proof in binary.iter().skip(kept) {
-            let has_token = volume
-                .header
-                .tokens
-                .iter()
-                .any(|token| token.slots.contains(&proof.slot));
-            let file = proof
-                .secret
-                .file
-                .clone()
-                .filter(|_| !has_token)
-                .ok_or_else(|| {
-                    Error::refused(format!(
-                        "the key of slot {} could not be added again after the re-encryption",
-                        proof.slot
-                    ))
-                    .help("give it as an ordinary file, for a slot that no token names")
-                })?;
-            set_aside.push((proof.slot, file));
-        }
-        Ok(set_aside)
-    }
-
-    /// The boot's key file needs no typing. One that cannot be read only means that we ask.
-    pub(crate) fn add_key_file(&mut self, keys: &mut Keys) {
-        let of_trial = match self.journal.work.as_ref().map(|work| &work.purpose) {
-            Some(Purpose::Trial { key_file, .. }) => key_file.clone(),
-            _ => None,
-        };
-        for file in of_trial.into_iter().chain(self.seen.key_file()) {
-            if let Ok(secret) = self.machine.read_key_file(&file) {
-                keys.add(secret);
-            }
-        }
     }
 
     fn run_measured(&mut self, keys: &mut Keys, operation: &Operation) -> Result<()> {
