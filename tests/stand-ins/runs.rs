@@ -142,7 +142,7 @@ fn an_encrypted_dataset_is_unlocked_again_for_cold_reads_and_has_to_hide_its_dat
 #[test]
 fn a_dry_run_of_dm_crypt_shows_only_commands_of_linux() {
     let machine = FreeBsd::new();
-    let shown = machine.run("--engine dm-crypt --dry-run -c aes-xts --size 64m");
+    let shown = machine.run("--engine dm-crypt --dry-run -c aes-xts-plain64 --size 64m");
     let shown = shown.exits(0).says("losetup").says("dmsetup create");
     assert!(!shown.stdout.contains("gnop"), "{}", shown.stdout);
 }

@@ -10,12 +10,12 @@ use crate::policy::MOST_UNGROUPED;
 use crate::render::document::{Block, Cell, Kind, Section, Table, Tone};
 use crate::select::Sort;
 use cipher::kdf::Kdf;
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use itertools::Itertools;
 use results::analysis::{Row, ratio, stats};
-use results::case::{Caveats, Direction, Parameters, Setup, Status, Target};
+use results::case::{Caveats, Direction, Parameters, Target};
 use results::settings::View;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use system::group::grouped;
 use system::units::{Bytes, significant};
 
