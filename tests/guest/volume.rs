@@ -370,19 +370,21 @@ fn a_mapping_that_changes_or_is_suspended_stops_the_run() {
         ),
         ("dmsetup suspend test-v", "test-v was suspended"),
     ] {
-        let child = guest.start_sampling(
+        let mut child = guest.start_sampling(
             "--volume test-v --rw randread --rounds 1000 --time 20ms --size 16m --format csv",
             &format!("r{}", said.len()),
         );
-        // A refresh suspends the mapping for a moment, which the run must not see in its place.
-        signal(&child, Signal::STOP);
-        sh(change);
-        signal(&child, Signal::CONT);
-        // A read that was under way waits for the resume.
-        sh("sleep 3; dmsetup resume test-v");
-        let outcome = Outcome::of(child);
-        assert!(outcome.code == Some(1), "{outcome:?}");
-        outcome.says(said);
+        // The mapping changes state only while the run is stopped. So the run never sees the brief suspension
+        // of a refresh, nor the resume that lets a waiting read finish.
+        wait_for("the run to stop", || {
+            signal(&child, Signal::STOP);
+            sh(&format!("dmsetup resume test-v; {change}"));
+            signal(&child, Signal::CONT);
+            sh("sleep 1");
+            child.try_wait().unwrap().is_some()
+        });
+        sh("dmsetup resume test-v");
+        Outcome::of(child).exits(1).says(said);
     }
 }
 
