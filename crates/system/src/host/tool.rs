@@ -107,10 +107,11 @@ pub fn failure(program: &str, output: &Output) -> Error {
         lines.join(" ")
     };
 
+    // A cause has no full stop, since more may be said after it.
     Error::failed(format!(
         "{} failed: {}",
         super::file_name(Path::new(program)),
-        printable(&said)
+        printable(said.trim_end_matches('.'))
     ))
 }
 
@@ -137,4 +138,15 @@ pub fn run_patiently(words: &[String]) -> Result<()> {
         return Err(failure(&words[0], &output));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_is_told_in_the_program_s_words_without_their_last_full_stop() {
+        let failed = run(&command!["sh", "-c", "echo No. Not now. >&2; false"]);
+        assert_eq!(failed.unwrap_err().cause, "sh failed: No. Not now");
+    }
 }
