@@ -28,8 +28,7 @@ use std::time::Instant;
 use store::Store;
 use system::error::{Context, Error, Result};
 use system::host::block::Dev;
-use system::host::{self};
-use system::{cryptsetup, ui};
+use system::{cryptsetup, host, ui};
 use volume::plan::SlotSettings;
 use volume::{HeaderPlace, KeyFile, Volume};
 

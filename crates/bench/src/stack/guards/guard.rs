@@ -159,7 +159,7 @@ fn use_of(device: Dev) -> Option<String> {
     if let Some(first) = partitions.first() {
         return Some(format!("has a partition table, with {}", first.name()));
     }
-    (device.attribute("ro")? == "1").then(|| "is read-only".into())
+    device.is_read_only().then(|| "is read-only".into())
 }
 
 /// `mounts` are those of this namespace, and then those of the others.
