@@ -88,11 +88,7 @@ pub fn filesystems(all: &[Filesystem]) -> Sheet {
 
 fn places(points: Vec<String>) -> String {
     if points.len() > MOST_POINTS {
-        return format!(
-            "{} and {} more",
-            points[..MOST_POINTS - 1].join(", "),
-            points.len() + 1 - MOST_POINTS
-        );
+        return system::text::list_first(MOST_POINTS - 1, points.iter());
     }
     list(points, "and")
 }
